@@ -8,8 +8,9 @@ import uuid
 
 import pytest
 
-from flakeproof.commands.heal import configure, sandbox_from
+from flakeproof.commands.heal import configure
 from flakeproof.main import main
+from flakeproof.sandboxes import sandbox_from
 from flakeproof_healer.diffs import unified_diff
 from flakeproof_shared.settings import Settings
 from tests.healer import projects

@@ -1,8 +1,6 @@
 """flakeproof heal: reproduce, patch and prove a flaky pytest test."""
 
 import argparse
-import os
-import shutil
 import signal
 import sys
 import tempfile
@@ -11,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from flakeproof import terminal
+from flakeproof.sandboxes import add_sandbox_flags, sandbox_from
 from flakeproof_healer.sandbox import Sandbox
-from flakeproof_shared.errors import BadInput, Stopped
+from flakeproof_shared.errors import Stopped
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.settings import Settings, load_settings
 
@@ -27,42 +26,6 @@ def add_test_flags(parser: argparse.ArgumentParser) -> None:
     add_sandbox_flags(parser)
     parser.add_argument("--keep", action="store_true", help="leave the copy, with the last patch")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def add_sandbox_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--repo", type=Path, default=Path(), metavar="DIR", help="the project (default: here)"
-    )
-    parser.add_argument(
-        "--sandbox",
-        choices=["docker", "local"],
-        help="where the tests run (default: docker with --image, otherwise local)",
-    )
-    parser.add_argument("--python", metavar="EXE", help="the project's interpreter, for local")
-    parser.add_argument("--image", help="an image with the project's dependencies, for docker")
-
-
-def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
-    """Also says which it is. The project's virtualenv is looked for in `args.repo`."""
-    kind = args.sandbox or settings.sandbox or ("docker" if args.image else "local")
-    if kind == "docker":
-        from flakeproof_healer.sandbox.docker import DockerSandbox
-
-        if args.python:
-            raise BadInput("--python is for --sandbox local")
-        image = args.image or settings.base_image
-        terminal.progress(f"Sandbox: docker, with the image {image}")
-        return DockerSandbox(image)
-
-    from flakeproof_healer.sandbox.local import LocalSandbox
-
-    if args.image:
-        raise BadInput("--image is for --sandbox docker")
-    if args.python and not shutil.which(args.python):
-        raise BadInput(f"--python {args.python} is not a program")
-    sandbox = LocalSandbox(args.python or _project_python(args.repo))
-    terminal.progress(f"Sandbox: local, with {sandbox.python}")
-    return sandbox
 
 
 def heal_in_view(
@@ -158,11 +121,3 @@ def _show_patch(patch: str) -> None:
     for line in patch.removesuffix("\n").split("\n"):
         style = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
         terminal.say(terminal.plain(line.removesuffix("\r"), style))
-
-
-def _project_python(repo: Path) -> str | None:
-    environments = [repo / ".venv", repo / "venv"]
-    if active := os.environ.get("VIRTUAL_ENV"):
-        environments.append(Path(active))
-    found = (shutil.which(folder / "bin/python") for folder in environments)
-    return next((str(python) for python in found if python), None)

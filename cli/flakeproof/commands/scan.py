@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from flakeproof import rows
+from flakeproof import rows, sandboxes
 from flakeproof.commands import heal
 from flakeproof.run_folders import codeowners_in, find_runs
 from flakeproof.scan import documents
@@ -38,13 +38,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         parser.add_argument(flag, type=Path, metavar="FILE", help=f"save {what}")
     parser.add_argument("--heal", action="store_true", help="go on to repair the flaky tests")
-    heal.add_sandbox_flags(parser)
+    sandboxes.add_sandbox_flags(parser)
     parser.add_argument("--json", action="store_true")
 
 
 def run(args: argparse.Namespace) -> int:
     settings = load_settings()
-    sandbox = heal.sandbox_from(args, settings) if args.heal else None
+    sandbox = sandboxes.sandbox_from(args, settings) if args.heal else None
     readings = read_runs(find_runs(args.paths), codeowners_in(args.repo))
     # Only a backtest needs the runs twice, and pays for keeping them.
     kept = list(readings) if args.backtest else []

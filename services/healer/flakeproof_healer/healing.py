@@ -10,10 +10,10 @@ from typing import Any, Literal
 from flakeproof_healer.budget import Budget, OutOfTime
 from flakeproof_healer.diffs import apply_patch, unified_diff
 from flakeproof_healer.proof import Proof, read_patch
-from flakeproof_healer.python.runner import PytestRunner
 from flakeproof_healer.repairing import Repairing
 from flakeproof_healer.reproduction import NoFinding, Reproduction
 from flakeproof_healer.runner import Edits, Finding, Provocation, Runner
+from flakeproof_healer.runners import open_runner
 from flakeproof_healer.sandbox import Sandbox, SandboxError
 from flakeproof_healer.sandbox.archive import Archive, pack
 from flakeproof_healer.sandbox.workspace import open_workspace
@@ -54,8 +54,7 @@ def heal(
                 stack.callback(lambda: files.extract(keep, case.edits if case else {}))
             space = stack.enter_context(open_workspace(sandbox, files, budget))
             progress("Collecting the tests")
-            runner = PytestRunner(space, files, sandbox.python, budget)
-            found = runner.find(test)
+            runner, found = open_runner(test, space, files, sandbox.python, budget)
             case = Case(runner, files, found, budget, progress)
             diagnosis = case.diagnose(runner.recall(found, recorded) if recorded else None)
             if goal == "diagnose" or not case.found:

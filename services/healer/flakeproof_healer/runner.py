@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from flakeproof_shared.messages.runs import PytestOrder
 from flakeproof_shared.vocabulary import Cause
 
 Outcome = Literal["passed", "failed", "skipped"]
@@ -136,6 +137,9 @@ class Runner(Protocol):
 
     def find(self, name: str) -> str:
         """The test that a name or an id stands for. Raises BadInput unless there is just one."""
+
+    def recall(self, test: str, recorded: PytestOrder) -> Provocation | None:
+        """The test as CI ran it, if the record is about this framework."""
 
     def tests(self, edits: Edits) -> Sequence[str]:
         """All of them, in the default order."""

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import (
@@ -16,17 +16,9 @@ from pydantic_settings import (
 
 from flakeproof_shared.errors import BadInput, describe
 from flakeproof_shared.secret_settings import SECRETS
-from flakeproof_shared.vocabulary import Autonomy
-
-
-class Repository(BaseModel):
-    """A repository that the server may heal."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    url: str
-    image: str | None = None
-    python: str | None = None
+from flakeproof_shared.settings.building import BuildSettings
+from flakeproof_shared.settings.dispatch import DispatchSettings
+from flakeproof_shared.settings.models import ModelSettings
 
 
 class QuarantinePolicy(BaseModel):
@@ -58,7 +50,7 @@ def _default_data_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "flakeproof"
 
 
-class Settings(BaseSettings):
+class Settings(BuildSettings, DispatchSettings, ModelSettings, BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FLAKEPROOF_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
     )
@@ -70,19 +62,11 @@ class Settings(BaseSettings):
     nats_url: SecretStr | None = None
     placeholder_key: SecretStr | None = None
 
-    autonomy: Autonomy = "gated"
     default_branches: list[str] = ["main", "master", "trunk"]
     quarantine: QuarantinePolicy = QuarantinePolicy()
     redaction: RedactionPolicy = RedactionPolicy()
     retention_days: float = Field(default=7, ge=1)
     stream_megabytes: int = Field(default=1024, ge=16)
-
-    model: str = "claude-haiku-5-5"
-    model_calls_per_day: int = Field(default=200, ge=0)
-
-    repositories: dict[str, Repository] = {}
-    sandbox: Literal["docker", "local"] | None = None
-    base_image: str = "python:3.12-slim"
     repair_seconds: float = Field(default=600, gt=0)
 
     @classmethod

@@ -1,0 +1,55 @@
+"""Where a command runs a project's tests."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+from flakeproof import terminal
+from flakeproof_healer.sandbox import Sandbox
+from flakeproof_shared.errors import BadInput
+from flakeproof_shared.settings import Settings
+
+
+def add_sandbox_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--repo", type=Path, default=Path(), metavar="DIR", help="the project (default: here)"
+    )
+    parser.add_argument(
+        "--sandbox",
+        choices=["docker", "local"],
+        help="where the tests run (default: docker with --image, otherwise local)",
+    )
+    parser.add_argument("--python", metavar="EXE", help="the project's interpreter, for local")
+    parser.add_argument("--image", help="an image with the project's dependencies, for docker")
+
+
+def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
+    """Also says which it is. The project's virtualenv is looked for in `args.repo`."""
+    kind = args.sandbox or settings.sandbox or ("docker" if args.image else "local")
+    if kind == "docker":
+        from flakeproof_healer.sandbox.docker import DockerSandbox
+
+        if args.python:
+            raise BadInput("--python is for --sandbox local")
+        image = args.image or settings.base_image
+        terminal.progress(f"Sandbox: docker, with the image {image}")
+        return DockerSandbox(image)
+
+    from flakeproof_healer.sandbox.local import LocalSandbox
+
+    if args.image:
+        raise BadInput("--image is for --sandbox docker")
+    if args.python and not shutil.which(args.python):
+        raise BadInput(f"--python {args.python} is not a program")
+    sandbox = LocalSandbox(args.python or _project_python(args.repo))
+    terminal.progress(f"Sandbox: local, with {sandbox.python}")
+    return sandbox
+
+
+def _project_python(repo: Path) -> str | None:
+    environments = [repo / ".venv", repo / "venv"]
+    if active := os.environ.get("VIRTUAL_ENV"):
+        environments.append(Path(active))
+    found = (shutil.which(folder / "bin/python") for folder in environments)
+    return next((str(python) for python in found if python), None)

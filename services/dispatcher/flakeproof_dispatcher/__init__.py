@@ -1,0 +1,1 @@
+"""From verdict to action: review, pull requests, tickets and notifications."""

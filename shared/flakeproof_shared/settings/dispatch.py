@@ -1,0 +1,7 @@
+"""Where pull requests, tickets and notifications go."""
+
+from pydantic import BaseModel
+
+
+class DispatchSettings(BaseModel):
+    pass
