@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
-from typing import Any, Generic, Literal, Protocol, TypeVar, final, get_origin
+from typing import Any, Final, Generic, Literal, Protocol, TypeVar, final, get_origin
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
@@ -16,6 +16,8 @@ R_co = TypeVar("R_co", bound=Record, covariant=True)
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*):[0-9a-f]{8}>")
 _TEXTLESS = (int, float, date, timedelta, type(None))
 _EVIDENCE_FIELDS = ("evidence", "excerpt", "attachments")
+_IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+_MOST_IMAGE_BYTES = 3 << 20
 _LINK = re.compile(r"""(?<=://)[^\s"]*[^\s"').,;\]]""")
 _CREDENTIALS_AND_QUERY = re.compile(r"^[^/?]*@|\?.*|#[^#=]*=.*")
 
@@ -38,6 +40,25 @@ class Redacted(Generic[R_co]):
     @property
     def record(self) -> R_co:
         return self._record
+
+
+class ImageGate(Protocol):
+    def why_held(self, image: bytes) -> str | None:
+        """What is in the image that may not leave, or why it could not be read whole."""
+
+
+@final
+class ClearedImage:
+    """An image that may leave. It cannot be redacted, so making one is finding it clean."""
+
+    def __init__(self, data: bytes, gate: ImageGate) -> None:
+        kinds = [kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)]
+        if not kinds or len(data) > _MOST_IMAGE_BYTES:
+            raise BadInput(f"an image must be a PNG or JPEG of up to {_MOST_IMAGE_BYTES >> 20} MiB")
+        if reason := gate.why_held(data):
+            raise BadInput(f"the image is held: {reason}")
+        self.data: Final = data
+        self.media_type: Final = kinds[0]
 
 
 def redacted(record: R, redactor: Redactor) -> R:

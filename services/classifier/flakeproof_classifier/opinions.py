@@ -22,7 +22,7 @@ class Opinions:
         database = open_memory(settings.data_dir)
         self.engine = database.engine
         self.opinions, self.calls = database.tables["opinions"], database.tables["calls"]
-        self.claude = Claude(settings.model, redactor)
+        self.claude = Claude(settings.model_for("verdict"), redactor)
         self.calls_per_day = settings.model_calls_per_day
         self._paused = (0.0, "")
 
