@@ -1,0 +1,53 @@
+"""What counts as checking something."""
+
+import re
+
+from tree_sitter import Node
+
+from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.outline import Outline
+from flakeproof_shared.smells.parts import Part
+
+_ASSERTION = re.compile(
+    r"(^|[._])(assert|expect(?!ed_cond)|should|verify|fail(?!ure|ed)|must)|Assert|"
+    r"(^|\.)(raises|warns|deprecated_call|then\(\)\.(is|has|status|body|contains))|"
+    r"^(t|tap|test)\.(is|not|ok|true|false|truthy|falsy|pass|plan|like|regex|same|match|snapshot|"
+    r"\w*([eE]qual|[tT]hrows|[rR]ejects))"
+)
+_FAILURE = re.compile(r"(.*\.)?(fail|failBecause\w+|shouldHaveThrown)")
+
+
+def is_assertion(part: Part, outline: Outline) -> bool:
+    if part.kind != "call":
+        return part.kind == "assert"
+    return bool(_ASSERTION.search(part.name)) or "assert" in outline.imports.get(part.root, "")
+
+
+def assertion_around(part: Part, outline: Outline) -> Part | None:
+    """The whole assertion, with all its chained calls."""
+    around = [outer for outer in part.within("call", "assert") if is_assertion(outer, outline)]
+    return around[-1] if around else None
+
+
+def operands(assertion: Part) -> list[Node]:
+    """The arguments along a chain such as `expect(a).toBe(b)`, or the sides of `assert a == b`."""
+    found: list[Node] = []
+    if assertion.kind == "assert":
+        found = [nodes.bare(node) for node in nodes.children(assertion.node)[:1]]
+    node: Node | None = assertion.node
+    while node and (node.type in nodes.CALLS or node.type in nodes.MEMBERS):
+        found[:0] = nodes.values(node)
+        node = nodes.field(node, "function", "object")
+    if len(found) == 1 and nodes.operator(found[0]) in ("==", "===", "is"):
+        return [nodes.bare(side) for side in nodes.children(found[0])]
+    return found
+
+
+def always_fails(part: Part, outline: Outline) -> bool:
+    """`fail()`, `assert False` and the like, which mark a line that must not be reached."""
+    if part.kind == "raise" or (part.kind == "call" and _FAILURE.fullmatch(part.name)):
+        return True
+    if not is_assertion(part, outline):
+        return False
+    given = operands(part)
+    return bool(given) and all(map(nodes.is_literal, given))

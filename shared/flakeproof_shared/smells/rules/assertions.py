@@ -1,0 +1,189 @@
+"""Tests that check nothing, and assertions that cannot fail."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.checks import is_assertion, operands
+from flakeproof_shared.smells.outline import Outline
+from flakeproof_shared.smells.parts import Part
+from flakeproof_shared.smells.roles import header, parameters, title
+from flakeproof_shared.syntax import text
+
+_MAY_CHECK = re.compile(
+    r"(?i:assert|expect|verif|should|check|ensure|validate|compare|confirm|snapshot|approv|"
+    r"benchmark|raises|throws|skip|xfail|wait_?(for(?!_?timeout)|until))|"
+    r"\b(until\w*|await\w*|raise_for_status|fnmatch_lines|doctest|cy\.(.*\.)?contains)\b|"
+    r"(^|\.)_?(test|do_?[tT]est|run_?[tT]est)[\w]*$|(^|\.)find(All)?By[A-Z]"
+)
+_PROPERTY_CHECK = re.compile(rb"\.should\b|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)")
+_NOT_RUN_OR_EXPECTS = re.compile(
+    r"@(.*\.)?(skip\b(?!if)|xfail|expectedFailure|raises|abstractmethod|\w*compare|"
+    r"Disabled\b|Ignore|Override|Expected)|\b(expected\w*|timeout)\s*=|enabled\s*=\s*false|@Timeout"
+)
+_NOT_RUN = re.compile(r"^x|\.(skip|todo|fixme|fails?|failing)\b")
+_ONLY_MUST_RUN = re.compile(
+    r"(?i)smoke|(not?|n.?t|never|without)[\W_]*(be[\W_]*|an?[\W_]+)?"
+    r"(throw|rais|fail|crash|error|exception|blow|hang|leak|break|npe|deadlock)"
+)
+_TEST_SUPPORT = re.compile(
+    r"(?i)(^|[./_@-])(tests?|testing|conftest|helpers?|\w*utils?|support|common|fixtures?|shared|"
+    r"pages?|page-?objects?|po|steps)([./_-]|$)"
+)
+_FRAMEWORKS = re.compile(r"(@playwright|@testing-library|node:|org\.(junit|mockito|testng)|django)")
+_CYPRESS_ACTIONS = {"visit", "get", "wait", "log", "reload", "viewport", "intercept", "go"}
+_SAME = re.compile(
+    r"(?i)(assert_?)?((deep)?(strict)?equals?|eql?|same|is)|to(Be|(Strict)?Equal)|is(EqualTo|SameAs)"
+)
+_TRUTH = re.compile(r"(?i)assert_?|ok|(assert_?|is|toBe)?(true|truthy)")
+_FALSEHOOD = re.compile(r"(?i)(assert_?|is|toBe)?(false|falsy)")
+_ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan")
+
+
+def unchecked_tests(outline: Outline) -> Iterator[Node]:
+    checking = _checking_functions(outline)
+    for test in outline.tests:
+        if test not in checking and not _is_excused(test, outline):
+            call = test.parent if outline.language == "javascript" else None
+            yield call.node if call else nodes.field(test.node, "name") or test.node
+
+
+def _checking_functions(outline: Outline) -> set[Part]:
+    """Those that check something, or that name a function of the file which does."""
+    checking: set[Part] = set()
+    waiting = [part for part in outline.parts if _may_check(part, outline)]
+    named = set()
+    while waiting:
+        function = waiting.pop().function
+        while function and function not in checking:
+            checking.add(function)
+            if function.name not in named:
+                named.add(function.name)
+                waiting += outline.calls.get(function.name, [])
+            function = function.function
+    passed_on = {
+        test
+        for test in outline.tests
+        if test not in checking and named & set(map(text, nodes.variables(test.node))) - {test.name}
+    }
+    return checking | passed_on
+
+
+def _may_check(part: Part, outline: Outline) -> bool:
+    if part.kind != "call":
+        return part.kind in ("assert", "raise")
+    if any(part.within("annotation")):
+        return False
+    if is_assertion(part, outline):
+        return True
+    if outline.helpers(part):
+        return False
+    return bool(_MAY_CHECK.search(part.name)) or _is_unseen_helper(part, outline)
+
+
+def _is_unseen_helper(call: Part, outline: Outline) -> bool:
+    """Test code that lives in another file, and so may hold the assertions."""
+    if re.fullmatch(r"(self|cls|this|super(\(\))?)\.\w+", call.name):
+        return True
+    if call.root == "cy":
+        return call.name.split(".")[1:2] != [] and (
+            call.name.split(".")[1].removesuffix("()") not in _CYPRESS_ACTIONS
+        )
+    if re.search(r"(?i)(\wpage|helper|tester|harness|steps)s?$", call.root):
+        return not call.name.startswith("new ")
+    if re.search(r"(^|screen\.)get(All)?By[A-Z]\w+$", call.name):
+        return call.statement() is call
+    origin = outline.imports.get(call.root)
+    if origin is None and outline.language == "java":
+        return call.name == call.root or bool(re.search(r"Test|Util", call.root))
+    if origin is None:
+        return call.name == call.root and call.root in parameters(call.function)
+    if _FRAMEWORKS.match(origin) or origin.startswith("java."):
+        return False
+    sibling = outline.language == "python" and re.match(r"\.\w", origin)
+    return bool(sibling or _TEST_SUPPORT.search(origin) or "Test" in origin)
+
+
+def _is_excused(test: Part, outline: Outline) -> bool:
+    if test.node.has_error or _ONLY_MUST_RUN.search(title(test)):
+        return True
+    if outline.says(test, _PROPERTY_CHECK):
+        return True
+    inner = outline.inside(test)
+    if any(part.kind == "comment" and _ONLY_MUST_RUN.search(text(part.node)) for part in inner):
+        return True
+    for part in (test, *test.outwards()):
+        if part.kind == "call" and _NOT_RUN.search(part.name):
+            return True
+        if part.kind in ("function", "class") and _NOT_RUN_OR_EXPECTS.search(header(part)):
+            return True
+    if any(part.test is not test for part in inner):
+        return True  # it only groups subtests
+    body = nodes.field(test.node, "body")
+    if outline.language == "javascript" and body:
+        # To call `done` only when an event comes is to check that it comes.
+        done = set(parameters(test)[:1]) - {"t", "page"}
+        direct = sum(part.name in done and part.function is test for part in inner)
+        if not re.search(r"\(\s*\{", header(test)):
+            return sum(text(name) in done for name in nodes.variables(body)) > direct or any(
+                part.name == "new Promise" and "setTimeout" not in text(part.node) for part in inner
+            )
+    return False
+
+
+def constant_assertions(outline: Outline) -> Iterator[Node]:
+    for part in outline.of("assert") + outline.of("call"):
+        if part.function and is_assertion(part, outline) and _is_constant(part, outline):
+            yield part.node
+
+
+def _is_constant(assertion: Part, outline: Outline) -> bool:
+    if any(assertion.within("call")) or re.search(r"\.not\b", assertion.name):
+        return False
+    given = operands(assertion)
+    method = assertion.method or "assert"
+    if method == "expect" and assertion.node.parent:  # Chai: expect(true).to.be.true
+        chain = re.compile(rb"\.to(?:\.be)?\.(true|false|ok)\b").match(
+            outline.source, assertion.end
+        )
+        method = chain[1].decode() if chain else ""
+    if not given:
+        return False
+    if _SAME.fullmatch(method):
+        pairs = [given[:2], given[-2:]] if outline.language == "java" else [given[:2]]
+        return any(_are_same(pair, assertion) for pair in pairs)
+    if outline.language == "java" and len(given) == 2 and given[0].type in nodes.STRINGS:
+        given = given[1:]  # JUnit 4 takes the message first
+    if _FALSEHOOD.fullmatch(method):
+        return given[0].type == "false"
+    if not _TRUTH.fullmatch(method):
+        return False
+    listed = nodes.children(assertion.node) if method == "assert" else []
+    written = nodes.values(assertion.node) or listed
+    if len(given) == 2 and len(written) and nodes.operator(nodes.bare(written[0])):
+        return _are_same(given, assertion) or _is_true(nodes.bare(written[0]))
+    return _is_true(given[0])
+
+
+def _is_true(node: Node) -> bool:
+    if nodes.operator(node) in ("or", "||"):
+        return any(side.type == "true" for side in nodes.children(node))
+    if node.type in nodes.STRINGS:
+        return bool(nodes.unquoted(node))
+    if node.type == "tuple":
+        return bool(nodes.children(node))
+    if node.type in ("not_operator", "unary_expression"):
+        return text(node) in ("not False", "!false")
+    return node.type == "true" or bool(nodes.number(node))
+
+
+def _are_same(pair: list[Node], assertion: Part) -> bool:
+    if len(pair) != 2 or text(pair[0]) != text(pair[1]):
+        return False
+    if nodes.is_literal(pair[0]):
+        return True
+    # `x == x` is a fair test of an equality method.
+    test = assertion.test
+    return bool(pair[0].type == "identifier" and test and not _ABOUT_EQUALITY.search(title(test)))

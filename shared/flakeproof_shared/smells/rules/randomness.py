@@ -1,0 +1,71 @@
+"""Random values that no seed fixes."""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.outline import Outline
+from flakeproof_shared.smells.parts import Part
+from flakeproof_shared.smells.precautions import Precaution
+
+_MOCKED = rb"|(patch|setattr|spyOn|stub|mock\w*|replace)[.(][^\n]{0,80}[rR]andom|Math\.random\s*="
+_SEEDED = rb"\((?!\s*(None\s*)?\))"
+# A draw from a global generator, and what makes it repeatable.
+_DRAWS = [
+    (
+        r"random\.(random|rand(int|range|bytes)|choices?|sample|shuffle|uniform|gauss|"
+        r"getrandbits|triangular|\w+variate)",
+        rb"(?<!np\.random\.)(?<!numpy\.random\.)(?<![a-z])seed(_\w+)?" + _SEEDED + rb"|setstate",
+    ),
+    (
+        r"numpy\.random\.(?!seed|default_rng|[gs]et_state)[a-z_]+|"
+        r"torch\.rand(n|int|perm)?(_like)?",
+        rb"seed(_\w+)?" + _SEEDED + rb"|set_state",
+    ),
+    (r"Math\.random|(_|lodash)\.(random|shuffle|sample|sampleSize)", rb"seedrandom"),
+    (r"faker\.(number|datatype|date|helpers)\.\w+", rb"seed" + _SEEDED),
+    (r"(.*\.)?(ThreadLocalRandom\.current|RandomUtils\.next\w+)", rb"(?!)"),
+]
+_SOURCES = [(re.compile(draw), re.compile(seed + _MOCKED)) for draw, seed in _DRAWS]
+# These take their seed, or their generator, as the last of so many arguments.
+_GENERATORS = {
+    1: re.compile(
+        r"random\.Random|numpy\.random\.(default_rng|RandomState)|"
+        r"new (java\.util\.)?(Splittable)?Random"
+    ),
+    2: re.compile(r"(java\.util\.)?Collections\.shuffle"),
+}
+_RESEEDED = re.compile(rb"\.(setSeed|seed)" + _SEEDED)
+_UNIQUE_NAME = re.compile(rb"toString\((16|32|36)\)|ascii_|hexdigits|random\(\)\.toString\(")
+
+
+def unseeded_draws(outline: Outline) -> Iterator[Node]:
+    if not re.search(rb"[rR]and|shuffle|sample|faker", outline.source):
+        return
+    sources = [(draw, Precaution(outline, seed)) for draw, seed in _SOURCES]
+    reseeded = Precaution(outline, _RESEEDED)
+    for call in outline.of("call"):
+        seed = next((seed for draw, seed in sources if draw.fullmatch(call.name)), None)
+        for needed, generator in _GENERATORS.items():
+            if generator.fullmatch(call.name) and len(nodes.arguments(call.node)) < needed:
+                seed = reseeded
+        if seed and not seed.covers(call) and not _is_harmless(call, outline):
+            yield call.node
+
+
+def _is_harmless(call: Part, outline: Outline) -> bool:
+    """A name that is meant to differ from run to run, or the jitter of a pause."""
+    statement = call.statement()
+    if outline.says(statement, _UNIQUE_NAME) or re.search(r"sleep|setTimeout", statement.name):
+        return True
+    node = call.node.parent
+    while node and node.start_byte >= statement.start and node.end_byte <= statement.end:
+        joined = (
+            nodes.operator(node) in ("+", "%") and nodes.children(node)[0].type in nodes.STRINGS
+        )
+        if joined or node.type in nodes.HOLES:
+            return True
+        node = node.parent
+    return call.node.parent is not None and call.node.parent.type == "template_substitution"

@@ -1,0 +1,205 @@
+"""Changes that one test leaves behind for the next."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.outline import Outline
+from flakeproof_shared.smells.parts import Part
+from flakeproof_shared.smells.precautions import Precaution
+from flakeproof_shared.smells.roles import parameters
+from flakeproof_shared.syntax import text
+
+_MUTATORS = re.compile(
+    r"append|extend|insert|add|addAll|put|putAll|push|unshift|update|setdefault|set|offer|"
+    r"pop|popitem|shift|splice|remove|discard|delete|(inc|dec)rementAndGet|getAnd(Inc|Dec)rement"
+)
+_CONTAINERS = re.compile(
+    r"(.*\.|new )?(list|dict|set|deque|defaultdict|Counter|OrderedDict|"
+    r"\w*(List|Map|Set|Queue|Deque)|Array|Stack|Vector|Atomic\w+|StringBuilder|Properties)"
+)
+_LITERAL_CONTAINERS = {"list", "dictionary", "set", "array", "object"}
+_RESETS = re.compile(r"(?i)clear|reset")
+# A change to the whole process, and the word by which its undoing is known.
+_PROCESS_WIDE = re.compile(
+    r"os\.(environ)(?:\[\]|\.update)|process\.(env)(?:\.\w+|\[\])|os\.(chdir)|process\.(chdir)|"
+    r"System\.set(Property|Out|Err)|(?:.*\.)?(Locale|TimeZone)\.setDefault"
+)
+_RESTORING = rb"patch\.dict|Restore\w*Propert|(?i:(restore|preserve|isolate|clean|reset)d?_?env)"
+
+Key = tuple[Part | None, str]
+
+
+def leaked_changes(outline: Outline) -> Iterator[Node]:
+    yield from _shared_variables(outline)
+    yield from _process_settings(outline)
+
+
+def _shared_variables(outline: Outline) -> Iterator[Node]:
+    declared = {
+        (part.function or part.parent if outline.language != "java" else None, part.name): part
+        for part in reversed(outline.of("assignment"))
+        if _is_shared_declaration(part, outline)
+    }
+    if not declared:
+        return
+    writes: dict[Part, list[Part]] = defaultdict(list)
+    names = {name for _, name in declared}
+    for part in outline.parts:
+        if part.kind in ("assignment", "update") or (part.kind == "call" and "." in part.name):
+            variable = _variable(part, names, declared, outline)
+            if variable and _is_write(part, variable):
+                writes[variable].append(part)
+    for variable, changes in writes.items():
+        yield from _leaks(variable, changes, outline)
+
+
+def _is_shared_declaration(part: Part, outline: Outline) -> bool:
+    if outline.language == "java":
+        statement = part.node.parent
+        if not statement or statement.type != "field_declaration":
+            return False
+        one_instance = b"PER_CLASS" in outline.source or b"org.testng" in outline.source
+        return one_instance or "static" in text(nodes.children(statement)[0]).split()
+    if outline.language == "javascript" and part.node.type != "variable_declarator":
+        return False
+    return part.name == part.root and (not part.function or part.function.role == "suite")
+
+
+def _variable(
+    part: Part, names: set[str], declared: dict[Key, Part], outline: Outline
+) -> Part | None:
+    """The shared declaration that an assignment or a method call is aimed at."""
+    if not part.function or part.function.role == "suite":
+        return None
+    owner = next((outer for outer in part.outwards() if outer.kind == "class"), None)
+    if owner and (
+        member := re.match(
+            rf"(self|this|cls|type\(\)|{owner.name})(\.__class__)?\.(\w+)", part.name
+        )
+    ):
+        if outline.language == "java":
+            return declared.get((None, member[3]))
+        if member[1] == "self" and not member[2] and outline.language == "python":
+            binding = outline.binding(f"self.{member[3]}", part)
+            if member[0] == part.name or (binding and binding.function):
+                return None  # the instance's own
+        return declared.get((owner, member[3]))
+    if part.root not in names:
+        return None
+    for scope in (*part.outwards(), None):
+        if scope and scope.kind != "function":
+            continue
+        if variable := declared.get((scope, part.root)):
+            return variable
+        if scope and _is_local(part.root, scope, outline):
+            break
+    return None
+
+
+def _is_local(name: str, function: Part, outline: Outline) -> bool:
+    if name in parameters(function):
+        return True
+    bindings = outline.assignments(function, name)
+    if outline.language != "python":
+        return any(part.node.type == "variable_declarator" for part in bindings)
+    return bool(bindings) and not any(
+        part.function is function and name in map(text, nodes.children(part.node))
+        for part in outline.of("global")
+    )
+
+
+def _is_write(part: Part, variable: Part) -> bool:
+    if part.kind != "call":
+        return True
+    if _RESETS.search(part.method):
+        return True
+    value = nodes.field(variable.node, "right", "value")
+    if not value or not _MUTATORS.fullmatch(part.method) or "()" in part.name:
+        return False
+    value = nodes.bare(value)
+    return value.type in _LITERAL_CONTAINERS or bool(_CONTAINERS.fullmatch(nodes.dotted(value)))
+
+
+def _is_reset(part: Part, variable: Part) -> bool:
+    if part.kind == "call":
+        return bool(_RESETS.search(part.method))
+    whole = part.method in (variable.name, "length")
+    value = nodes.field(part.node, "right")
+    uses = value and variable.name in map(text, nodes.variables(value))
+    return part.kind == "assignment" and whole and not uses
+
+
+def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[Node]:
+    by_test: dict[Part, list[Part]] = defaultdict(list)
+    for change in changes:
+        if change.test:
+            by_test[change.test].append(change)
+        elif any(outer.role in ("each", "fixture") for outer in change.outwards()):
+            return
+        elif _is_reset(change, variable) and not any(o.role == "once" for o in change.outwards()):
+            return  # by a helper, which a hook or the tests may call
+    scope = variable.function or (variable.parent if outline.language == "python" else None)
+    word = re.compile(rb"(?<![\w$'\"])%s(?![\w$'\"])" % re.escape(variable.name.encode()))
+    first_uses: dict[Part, Part] = {}
+    for use in word.finditer(outline.source, *((scope.start, scope.end) if scope else ())):
+        user = outline.at(use.start())
+        if user and user.kind != "comment":
+            if user.test:
+                first_uses.setdefault(user.test, user)
+            elif any(outer.role == "each" for outer in (user, *user.outwards())):
+                return  # a hook looks after it
+    inheritors = {
+        test
+        for test, user in first_uses.items()
+        if not (user in by_test.get(test, ()) and _is_reset(user, variable))
+        and not (user.function and _is_local(variable.name, user.function, outline))
+    }
+    for test, own in by_test.items():
+        undone = any(any(change.within("finally")) for change in own) or (
+            len(own) > 1
+            and (
+                _is_reset(own[-1], variable)
+                or (own[-1].name == own[0].name != "" and own[-1].kind == "assignment")
+            )
+        )
+        others = len(inheritors) > (test in inheritors)
+        changing = [
+            change for change in own if change.kind != "call" or not _is_reset(change, variable)
+        ]
+        if changing and others and not undone:
+            yield changing[0].node
+
+
+def _process_settings(outline: Outline) -> Iterator[Node]:
+    restored: dict[str, Precaution] = {}
+    for part in outline.of("assignment") + outline.of("call"):
+        test = part.test
+        if not test or not (setting := _PROCESS_WIDE.fullmatch(part.name)):
+            continue
+        word = next(filter(None, setting.groups())).encode()
+        undoing = re.compile(rb"%s\b|%s" % (word, _RESTORING))
+        hooks = restored.setdefault(word.decode(), Precaution(outline, undoing))
+        if hooks.covers_from_outside(part) or outline.says(test, re.compile(_RESTORING)):
+            continue
+        if not _is_undone(part, test, word, outline):
+            yield part.node
+
+
+def _is_undone(change: Part, test: Part, word: bytes, outline: Outline) -> bool:
+    """The test saves, removes or sets again the same thing, or has a step that cleans up."""
+    body = outline.source[test.start : test.end]
+    if re.search(rb"finally|addCleanup|addfinalizer|onTestFinished|t\.after|monkeypatch\.", body):
+        return True
+    key = re.search(rb"env\.(\w+)|[\[(]\s*(['\"][^'\"]+['\"])", change.node.text or b"")
+    named = (key[1] or key[2]) if key and word in (b"environ", b"env", b"Property") else word
+    if named == word:
+        return body.count(b"%s.setDefault" % word if word in (b"Locale", b"TimeZone") else word) > 1
+    named = re.escape(named)
+    removed = re.search(
+        rb"(del |delete |pop\(|clearProperty\(|unsetenv\()[^\n]{0,30}" + named, body
+    )
+    return bool(removed) or len(re.findall(named + rb"(\]?\s*=[^=]|,)", body)) > 1
