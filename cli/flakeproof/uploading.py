@@ -18,7 +18,18 @@ from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.reports.bundle import DETAILS_FILE, is_report_name
 
 _TIMEOUTS = (5, 120)
-_OF_A_LOG = {"run_id", "commit", "branch", "attempt", "job", "variant"}
+_OF_A_LOG = {
+    "run_id",
+    "commit",
+    "branch",
+    "attempt",
+    "job",
+    "variant",
+    "timestamp",
+    "pull_request",
+    "fork",
+    "backfill",
+}
 
 
 class Unreachable(BadInput):

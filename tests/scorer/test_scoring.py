@@ -90,9 +90,11 @@ def test_a_quiet_test_is_announced_healthy_again(tmp_path):
     for part in Builder().runs(".F" + "." * 55).parts:
         take(scorer, part)
     statuses = [json.loads(body) for kind, body in sent(database) if kind == "status"]
-    assert [(s["revision"], s["tests"][0]["status"]) for s in statuses] == [
-        (1, "suspect"),
-        (2, "healthy"),
+    told = [(s["revision"], s["tests"][0]) for s in statuses]
+    assert [(n, test["status"], bool(test["failing_since"])) for n, test in told] == [
+        (1, "suspect", True),
+        (2, "suspect", False),
+        (3, "healthy", False),
     ]
 
 

@@ -43,6 +43,7 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
     trials = _trials(trail, flakiness, findings)
     probability = trials.estimate()
     began = min(telling, key=lambda episode: episode.first.at).first.execution.place.commit
+    unended = [episode for episode in everything if episode.ending == "open"]
     standing = Standing(
         test_id=trail.test_id,
         name=latest.last.failure.name,
@@ -52,10 +53,10 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
         runs=int(np.count_nonzero(trail.ran)),
         failures=len(findings),
         since=began if began and status != "healthy" else None,
+        failing_since=_failing_since(unended, findings) if status != "healthy" else None,
         signature=latest.last.failure.signature,
         evidence=findings[latest.last.execution].evidence,
     )
-    unended = [episode for episode in everything if episode.ending == "open"]
     decision = trail.timeline.history.decisions.get(trail.test_id)
     added = decision is not None and decision.action == "add"
     # One failure that is still open is what a person adds a test for.
@@ -77,6 +78,16 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
     nomination = nominate(trail, flakiness, findings, trials, policy) if wanted else None
     waiting_on = frozenset(episode.first.execution.place.branch for episode in unended)
     return Assessment(standing, findings, nomination, trail.horizon, waiting_on, quiet_in)
+
+
+def _failing_since(unended: list[Episode], findings: dict[Execution, Finding]) -> str | None:
+    starts = [
+        episode.first
+        for episode in unended
+        if episode.on_default
+        and verdict_of(findings[episode.last.execution]) in ("defect", "unknown")
+    ]
+    return min(starts, key=lambda first: first.at).execution.code[1] if starts else None
 
 
 def _status(

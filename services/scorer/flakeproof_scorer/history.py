@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -21,6 +22,7 @@ from flakeproof_shared.messages.feedback import (
 from flakeproof_shared.messages.runs import Failure, RunRecorded
 
 _FORK = "fork:"  # No branch can have a colon in its name.
+_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
@@ -48,6 +50,10 @@ class Roster:
         return found
 
 
+def moment(time: float) -> datetime:
+    return datetime.fromtimestamp(min(time, _LAST_MOMENT), UTC)
+
+
 def pack(test_ids: Iterable[str]) -> bytes:
     return bytes.fromhex("".join(test_ids))
 
@@ -68,6 +74,12 @@ class Execution:
     unreadable: set[str] = field(default_factory=set)
     changed_files: set[str] = field(default_factory=set)
     commit_message: str = ""
+    pull_request: str = ""
+    backfill: bool = True
+
+    @property
+    def from_fork(self) -> bool:
+        return self.place.branch.startswith(_FORK)
 
     @cached_property
     def code(self) -> tuple[str, str]:
@@ -108,6 +120,8 @@ class History:
         execution.unreadable.update(part.unreadable)
         execution.changed_files.update(details.changed_files)
         execution.commit_message = max(execution.commit_message, details.commit_message)
+        execution.pull_request = max(execution.pull_request, details.pull_request)
+        execution.backfill &= details.backfill
         for failure in part.failures:
             other = execution.failures.get(failure.test_id, failure)
             execution.failures[failure.test_id] = max(failure, other, key=_gravity)
@@ -159,7 +173,7 @@ class Timeline:
         self.branches = _numbered(place.branch for place in places)
         self.variants = _numbered(place.variant for place in places)
         self.jobs = _numbered(place.job for place in places)
-        self.from_fork = np.array([place.branch.startswith(_FORK) for place in places], dtype=bool)
+        self.from_fork = np.array([each.from_fork for each in self.executions], dtype=bool)
         self.on_default = np.array([place.branch in history.default_branches for place in places])
 
     def _rank(self, execution: Execution) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from flakeproof_scorer.assessment import Assessment, assess
 from flakeproof_scorer.bursts import BurstFinder, Bursts
 from flakeproof_scorer.episodes import Trail, trail_of
 from flakeproof_scorer.findings import Finding, verdict_of
-from flakeproof_scorer.history import Execution, History, Timeline, pack
+from flakeproof_scorer.history import Execution, History, Timeline, moment, pack
 from flakeproof_scorer.incidents import IncidentFinder
 from flakeproof_scorer.quarantine_list import listed
 from flakeproof_shared.messages.feedback import Feedback, RunnerFaulted
@@ -150,6 +150,7 @@ class Judge:
                     variant=execution.place.variant,
                     status=self.assessments[failure.test_id].standing.status,
                     flake_probability=self.assessments[failure.test_id].standing.flake_probability,
+                    owners=failure.owners,
                     failure=failure,
                     finding=self.assessments[failure.test_id].findings[execution],
                     runner_fault=self.history.runner_faults.get(execution.place[:4]),
@@ -179,6 +180,7 @@ class Judge:
         place = executions[0].place
         problems = sorted({text for each in executions for text in each.unreadable})
         empty = not any(len(each.roster.ids) for each in executions)
+        started = min(each.time for each in executions)
         return {
             "repo": self.repo,
             "run_id": place.run_id,
@@ -186,4 +188,9 @@ class Judge:
             "commit": place.commit,
             "branch": place.branch,
             "unreadable": problems or ["no test ran"] * empty,
+            "started": moment(started) if started > 0 else None,
+            "attempt": max(each.place.attempt for each in executions),
+            "pull_request": max(each.pull_request for each in executions),
+            "fork": executions[0].from_fork,
+            "backfill": all(each.backfill for each in executions),
         }

@@ -39,7 +39,9 @@ def of_runs(store: Store, judge: Judge, run_ids: list[str]) -> Iterator[Message]
 
 def of_statuses(store: Store, standings: Mapping[str, Standing]) -> Iterator[Message]:
     gists = {
-        test_id: test.status if test.status == "healthy" else f"{test.status} {test.failures}"
+        test_id: test.status
+        if test.status == "healthy"
+        else f"{test.status} {test.failures} {test.failing_since}"
         for test_id, test in standings.items()
     }
     revised = store.revise("status", gists)
@@ -90,4 +92,5 @@ def _gist_of(run: RunScored) -> str:
         f"{each.failure.passed_on_retry} {gist(each.finding)} {each.runner_fault}"
         for each in run.failures
     )
-    return digest(*failures, *run.unreadable, *run.changed_files, run.commit_message)
+    where = f"{run.started} {run.attempt} {run.pull_request} {run.backfill}"
+    return digest(*failures, *run.unreadable, *run.changed_files, run.commit_message, where)

@@ -1,13 +1,11 @@
 """Which flaky tests to propose for quarantine, and when to let them go."""
 
-from datetime import UTC, datetime
-
 import numpy as np
 
 from flakeproof_scorer.episodes import Sighting, Trail
 from flakeproof_scorer.findings import Finding, verdict_of
 from flakeproof_scorer.flakiness import LUCK_OPEN, Flakiness
-from flakeproof_scorer.history import Execution
+from flakeproof_scorer.history import Execution, moment
 from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine_list import Nomination
 from flakeproof_shared.messages.feedback import QuarantineDecided
@@ -18,7 +16,6 @@ DAY = 86_400
 _QUIET_PASSES = 10
 _MOST_IN_A_ROW = 5
 _STREAKS = 20
-_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def nominate(
@@ -99,7 +96,7 @@ def _entry(
         reason=reason,
         owners=latest.owners,
         flake_probability=probability,
-        expires=datetime.fromtimestamp(min(expires, _LAST_MOMENT), UTC),
+        expires=moment(expires),
         most_in_a_row=sum(probability**more >= LUCK_OPEN for more in range(_MOST_IN_A_ROW)),
         usual_tests=sum(len(trail.timeline.executions[at].roster.ids) for at in last_pass),
         streaks={

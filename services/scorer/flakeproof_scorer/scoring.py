@@ -17,7 +17,12 @@ from flakeproof_shared.settings import Settings
 JUDGING_ERRORS = Counter("flakeproof_judging_errors", "Times a stored history could not be judged.")
 KEPT_RUNS = 2000
 _REPOSITORIES_IN_MEMORY = 64
-_AGED_OUT = {"status": "healthy", "since": None, "evidence": ["its failures have left the history"]}
+_AGED_OUT = {
+    "status": "healthy",
+    "since": None,
+    "failing_since": None,
+    "evidence": ["its failures have left the history"],
+}
 
 
 @dataclass

@@ -36,6 +36,10 @@ class Store:
         """A part that is here already changes nothing."""
         if self._holds(self.parts, part_id=part.part_id):
             return
+        run_id, backfill = part.details.run_id, part.details.backfill
+        # CI's own upload names its jobs otherwise, so the same results would count twice.
+        if backfill and self._holds(self.parts, run_id=run_id, backfill=False):
+            return
         # Most runs have the same tests, so a run costs little more than its failures.
         packed = pack(part.test_ids)
         roster = sha256(packed).hexdigest()[:32]
@@ -45,9 +49,14 @@ class Store:
             part.model_copy(update={"test_ids": [], "seconds": []}).model_dump_json().encode()
         )
         self._insert(
-            self.parts, part_id=part.part_id, run_id=part.details.run_id, roster=roster, body=body
+            self.parts,
+            part_id=part.part_id,
+            run_id=run_id,
+            backfill=backfill,
+            roster=roster,
+            body=body,
         )
-        self.judge_again(part.details.run_id)
+        self.judge_again(run_id)
 
     def add_feedback(self, feedback: Feedback) -> None:
         """Of two with one key, the later holds, whichever came first."""
@@ -137,7 +146,7 @@ class Store:
         newer = select(table).where(table.c.repo == self.repo, table.c.id > row_id)
         return self.connection.execute(newer.order_by(table.c.id))
 
-    def _holds(self, table: Table, **values: str) -> bool:
+    def _holds(self, table: Table, **values: object) -> bool:
         found = select(table.c.repo).filter_by(repo=self.repo, **values)
         return self.connection.scalar(found) is not None
 

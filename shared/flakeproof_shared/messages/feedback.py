@@ -11,7 +11,7 @@ from flakeproof_shared.vocabulary import Verdict
 class VerdictCorrected(Message):
     """A person says what a failure really was. The latest word on it holds."""
 
-    PREFIX = f"{subjects.FEEDBACK}.correction"
+    PREFIX = subjects.CORRECTIONS
 
     run_id: Label
     test_id: Digest
@@ -26,7 +26,7 @@ class VerdictCorrected(Message):
 class FixMerged(Message):
     """A proven fix for a flaky test reached a default branch."""
 
-    PREFIX = f"{subjects.FEEDBACK}.fix"
+    PREFIX = subjects.FIXES
 
     test_id: Digest
     commit: Label
@@ -40,7 +40,7 @@ class FixMerged(Message):
 class QuarantineDecided(Message):
     """A person approved a proposed entry, added a test, or released one. The latest word holds."""
 
-    PREFIX = f"{subjects.FEEDBACK}.quarantine"
+    PREFIX = subjects.QUARANTINES
 
     test_id: Digest
     action: Literal["approve", "add", "release"]
@@ -58,7 +58,7 @@ class QuarantineDecided(Message):
 class RunnerFaulted(Message):
     """A job's log shows that its machine or network failed it."""
 
-    PREFIX = f"{subjects.FEEDBACK}.runner"
+    PREFIX = subjects.RUNNER_FAULTS
 
     run_id: Label
     attempt: int

@@ -1,5 +1,7 @@
 """A failed job's log, judged."""
 
+from datetime import datetime
+
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.vocabulary import Category, Verdict
 
@@ -15,6 +17,10 @@ class LogJudged(Announcement):
     attempt: int
     job: str
     variant: str
+    started: datetime | None = None
+    pull_request: str = ""
+    fork: bool = False
+    backfill: bool = False
     verdict: Verdict
     category: Category
     evidence: list[str]

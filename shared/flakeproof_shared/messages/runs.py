@@ -70,6 +70,8 @@ class RunDetails(Record):
     commit_message: str = ""
     fork: bool = False
     """The code came from a fork, whose results are judged but are no evidence for others."""
+    backfill: bool = False
+    """Past history, sent late. It is judged, and leads to no ticket, rerun or notification."""
     codeowners: str = ""
     """The text of the repository's CODEOWNERS file."""
     order: PytestOrder | None = None

@@ -1,5 +1,6 @@
 """What history says of each failure, and what outsiders are told."""
 
+from datetime import datetime
 from typing import Annotated, ClassVar, Literal
 
 from flakeproof_shared import subjects
@@ -35,6 +36,8 @@ class Occurrence(Record):
     status: Status
     flake_probability: float
     """The estimated chance that one run of this test fails with nothing broken."""
+    owners: list[str] = []
+    """From CODEOWNERS."""
 
 
 class ScoredFailure(Occurrence):
@@ -52,6 +55,13 @@ class RunSummary(Record):
     branch: str
     unreadable: list[str]
     """Reports of this run that could not be read, or "no test ran". Failures may be missing."""
+    started: datetime | None = None
+    attempt: int = 1
+    """The latest attempt that has reported."""
+    pull_request: str = ""
+    fork: bool = False
+    backfill: bool = False
+    """All of it was sent as past history."""
 
 
 class RunScored(RunSummary, Message):
@@ -115,13 +125,15 @@ class Standing(Record):
     failures: int
     since: str | None
     """The commit at which the break or the flakiness was first seen."""
+    failing_since: str | None = None
+    """While it fails on a default branch with no excuse: the commit, or else run, that began it."""
     signature: Digest
     """Of the latest failure that gives it this status, which the evidence is about."""
     evidence: list[str]
 
 
 class StatusesChanged(Paged):
-    """These tests changed status, or failed again. For each, the highest revision holds."""
+    """These tests changed status, failed again or stopped failing. The highest revision holds."""
 
     KIND = "status"
     LIST = "tests"

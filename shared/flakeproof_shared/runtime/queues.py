@@ -18,6 +18,7 @@ from nats.js.errors import NotFoundError
 
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.messages.feedback import FEEDBACK
 from flakeproof_shared.settings import Settings
 
 OBJECT_HEADER = "Flakeproof-Object"
@@ -52,9 +53,9 @@ INBOXES = {
     queue.name: queue
     for queue in (
         Queue("ingest", (subjects.INCOMING,)),
-        Queue("scorer", (subjects.RUNS, subjects.FEEDBACK)),
-        Queue("classifier", (subjects.SCORED, subjects.LOGS)),
-        Queue("healer", (subjects.REPAIRS, subjects.ORDERS)),
+        Queue("scorer", (subjects.RUNS, *FEEDBACK)),
+        Queue("classifier", (subjects.SCORED, subjects.LOGS, subjects.HINTS)),
+        Queue("healer", (subjects.REPAIRS, subjects.ORDERS, subjects.PROOFS, subjects.PULLS)),
         Queue("pii_gate", (subjects.OUTBOUND,)),
     )
 }

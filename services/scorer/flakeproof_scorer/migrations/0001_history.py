@@ -14,6 +14,7 @@ def upgrade() -> None:
         sa.Column("repo", sa.Text, nullable=False),
         sa.Column("part_id", sa.Text, nullable=False),
         sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("backfill", sa.Boolean, nullable=False),
         sa.Column("roster", sa.Text, nullable=False),
         sa.Column("body", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("repo", "part_id"),
