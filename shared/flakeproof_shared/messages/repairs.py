@@ -4,6 +4,7 @@ from typing import Annotated
 
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Announcement, Digest, Message, Record, Verbatim
+from flakeproof_shared.messages.baselines import Baseline
 from flakeproof_shared.vocabulary import Cause, RepairOutcome
 
 
@@ -37,6 +38,8 @@ class Repair(Record):
     """A unified diff."""
     proof: list[str] = []
     """Each check that was run, and what it showed."""
+    baselines: list[Baseline] = []
+    """Proposals for review. They are no fix, and never part of `patch`."""
 
 
 class RepairFinished(Repair, Announcement):
