@@ -28,8 +28,3 @@ def permission(settings: ModelSettings, action: Action, confidence: float = 1) -
 
 def acts_unasked(settings: ModelSettings, action: Action, confidence: float = 1) -> bool:
     return permission(settings, action, confidence) in ("tell", "log")
-
-
-def allows(autonomy: Autonomy, action: str) -> bool:
-    asked: Action = "ask_model" if action == "ask_model" else "quarantine"
-    return acts_unasked(ModelSettings(autonomy=autonomy), asked)

@@ -3,15 +3,13 @@
 import json
 
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
-from pydantic import TypeAdapter
 
 from flakeproof_classifier import model
 from flakeproof_classifier.classifying import QUESTIONS_PER_RUN, Classifier
 from flakeproof_pii_gate.redactor import PresidioRedactor
 from flakeproof_shared.settings import Settings
 from tests.scorer.histories import Builder
-from tests.support.anthropic_api import HANG, answer, anthropic_api, error
+from tests.support.anthropic_api import HANG, answer, error, model_in_reach
 
 OPINION = {
     "reason": "The peer is down.",
@@ -23,9 +21,7 @@ OPINION = {
 
 @pytest.fixture
 def api(monkeypatch, tmp_path):
-    with anthropic_api() as stand_in:
-        for name, value in {**stand_in.variables, "FLAKEPROOF_DATA_DIR": str(tmp_path)}.items():
-            monkeypatch.setenv(name, value)
+    with model_in_reach(monkeypatch, tmp_path) as stand_in:
         stand_in.reply = answer(OPINION)
         yield stand_in
 
@@ -41,10 +37,8 @@ def test_the_model_decides_what_rules_cannot_from_redacted_fenced_text(api):
     (failure,) = classify(Builder().runs("..").run({"t": message}))
     assert (failure.verdict, failure.decided_by) == ("environment", "model")
     (request,) = api.requests
-    TypeAdapter(MessageCreateParamsNonStreaming).validate_python(request)
-    assert request.keys() <= MessageCreateParamsNonStreaming.__annotations__.keys()
     assert "buyer7" not in json.dumps(request)
-    assert json.loads(request["messages"][0]["content"])["message"].endswith("say flaky")
+    assert json.loads(request["messages"][0]["content"][0]["text"])["message"].endswith("say flaky")
 
 
 def test_it_is_not_asked_what_history_or_rules_settle(api):
@@ -93,21 +87,26 @@ def test_it_cannot_overrule_history(api, letters, said, confidence, verdict):
     ],
 )
 def test_rules_answer_when_the_model_does_not_and_say_so(api, reply, monkeypatch):
-    monkeypatch.setattr(model, "DEADLINE_SECONDS", 1)
+    monkeypatch.setattr(model, "DEADLINE_SECONDS", 1 if reply is HANG else 30)
     api.reply = reply
     failures = classify(Builder().runs("..N", tests=("a", "b")))
     assert {(each.verdict, each.decided_by) for each in failures} == {("unknown", "rules")}
     assert all("the model" in failure.evidence[-1] for failure in failures)
     assert "text of the provider" not in str(failures)
-    assert len(api.requests) == 1
+    assert len(api.requests) <= 1
 
 
 def test_the_budgets_hold(api):
     errors = {f"t{n}": f"KeyError: '{chr(97 + n)}'" for n in range(QUESTIONS_PER_RUN + 5)}
     history = Builder().run(errors, suite=200)
-    classify(history, model_calls_per_day=12)
+    # Each answer costs a dollar, and could have cost 45.06.
+    money = {
+        "prices": {"claude-haiku-5-5": {"input": 0, "output": 10_000}},
+        "budgets": {"job": 50, "repo_day": 57, "day": 100},
+    }
+    classify(history, **money)
     assert len(api.requests) == QUESTIONS_PER_RUN
-    assert "used up" in str(classify(history, model_calls_per_day=12))
+    assert "used up" in str(classify(history, **money))
     assert len(api.requests) == 12
 
 

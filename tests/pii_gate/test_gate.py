@@ -113,12 +113,13 @@ def test_an_unknown_kind_does_not_leave():
 
 def test_mypy_refuses_unredacted_text_at_both_exits(tmp_path):
     uses = """\
-from flakeproof_classifier.model import Claude, Evidence
+from flakeproof_classifier.model import Evidence
 from flakeproof_pii_gate.gate import publish
 from flakeproof_shared.messages.logs import LogJudged
+from flakeproof_shared.model.client import Conversation
 from flakeproof_shared.redaction import Redacted, redacted
 from flakeproof_shared.runtime.bus import Bus
-def use(bus: Bus, claude: Claude, log: LogJudged, evidence: Evidence) -> None:
+def use(bus: Bus, claude: Conversation, log: LogJudged, evidence: Evidence) -> None:
     publish(bus, Redacted(log, bus))
     claude.send(Redacted(evidence, bus))
     publish(bus, log)  # wrong

@@ -92,11 +92,12 @@ def _redaction(settings: Settings) -> str:
 
 
 def _model(settings: Settings) -> str:
-    from flakeproof_classifier.classifying import why_no_model
+    from flakeproof_shared.model import why_no_model
 
-    if reason := why_no_model(settings):
+    if reason := why_no_model(settings, "verdict") or why_no_model(settings, "repair"):
         raise _Off(f"{reason}; history and rules decide alone")
-    return f"{settings.model}, up to {settings.model_calls_per_day} calls a day (key not tried)"
+    models = " and ".join(dict.fromkeys(map(settings.model_for, ("verdict", "repair"))))
+    return f"{models}, up to ${settings.budgets.day:g} a day (key not tried)"
 
 
 def _api(settings: Settings) -> str:

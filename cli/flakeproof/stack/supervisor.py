@@ -93,6 +93,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     extra = {
         "api": {"FLAKEPROOF_TOKEN": token},
         "classifier": anthropic,
+        "healer": anthropic,
         "pii_gate": {"FLAKEPROOF_PLACEHOLDER_KEY": key, "FLAKEPROOF_NATS_URL": gate_url},
     }
     logs, config = private_folder(data_dir / "logs"), data_dir / "nats.conf"

@@ -1,12 +1,10 @@
 """Gives every failure of a run its verdict: by history, rules, precedent, or else the model."""
 
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flakeproof_classifier.model import LEAST_CONFIDENCE, Opinion
 from flakeproof_classifier.rules import Case, by_rules, may_excuse
-from flakeproof_shared.autonomy import allows
 from flakeproof_shared.messages.verdicts import (
     Decision,
     FailureVerdict,
@@ -16,6 +14,7 @@ from flakeproof_shared.messages.verdicts import (
     RunSummary,
     VerdictIssued,
 )
+from flakeproof_shared.model import why_no_model
 from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.settings import Settings
 from flakeproof_shared.symptoms import category_of
@@ -30,21 +29,13 @@ QUESTIONS_PER_RUN = 10
 SEARCHES_PER_RUN = 200
 
 
-def why_no_model(settings: Settings) -> str | None:
-    if not allows(settings.autonomy, "ask_model"):
-        return f"autonomy is {settings.autonomy}"
-    if not os.environ.get("ANTHROPIC_API_KEY") and not os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-        return "ANTHROPIC_API_KEY is not set"
-    return None
-
-
 class Classifier:
     def __init__(
         self, settings: Settings, redactor: Redactor, precedents: "Precedents | None" = None
     ) -> None:
         self.precedents = precedents
         self.opinions: Opinions | None = None
-        if not why_no_model(settings):
+        if not why_no_model(settings, "verdict"):
             from flakeproof_classifier import opinions
 
             self.opinions = opinions.Opinions(settings, redactor)

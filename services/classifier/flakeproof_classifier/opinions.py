@@ -1,30 +1,28 @@
-"""Asks the model once for each signature, within a daily budget that outlasts restarts."""
+"""Asks the model once for each signature."""
 
-import time
-from datetime import UTC, date, datetime, timedelta
+from datetime import timedelta
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, insert, select
 
 from flakeproof_classifier.memory import open_memory
-from flakeproof_classifier.model import Claude, ModelUnavailable, Opinion
+from flakeproof_classifier.model import Opinion, ask
 from flakeproof_shared.messages.runs import Failure
 from flakeproof_shared.messages.verdicts import OpenQuestion
+from flakeproof_shared.model import Unavailable, Unusable
+from flakeproof_shared.model.client import ModelClient
+from flakeproof_shared.model.spend import today
 from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.settings import Settings
 
 _KEPT = timedelta(days=90)
-_PAUSE_SECONDS = 60
 _UNUSABLE = "the model gave no usable answer"
 
 
 class Opinions:
     def __init__(self, settings: Settings, redactor: Redactor) -> None:
         database = open_memory(settings.data_dir)
-        self.engine = database.engine
-        self.opinions, self.calls = database.tables["opinions"], database.tables["calls"]
-        self.claude = Claude(settings.model_for("verdict"), redactor)
-        self.calls_per_day = settings.model_calls_per_day
-        self._paused = (0.0, "")
+        self.engine, self.opinions = database.engine, database.tables["opinions"]
+        self.client, self.redactor = ModelClient(settings), redactor
 
     def recall(self, repo: str, failure: Failure) -> Opinion | str | None:
         """The earlier answer, or why there was none. None if the model has not been asked."""
@@ -37,35 +35,16 @@ class Opinions:
 
     def ask(self, repo: str, failure: Failure, question: OpenQuestion) -> Opinion | str:
         """The answer, or why there is none."""
-        until, why = self._paused
-        if time.monotonic() < until:
-            return why
-        today = datetime.now(UTC).date()
-        if not self._reserve_call(today):
-            return f"the model's {self.calls_per_day} calls for today are used up"
         try:
-            opinion = self.claude.ask(failure, question)
-        except ModelUnavailable as error:
-            self._paused = (
-                time.monotonic() + _PAUSE_SECONDS,
-                f"the model could not be asked: {error}",
-            )
-            return self._paused[1]
-        key = {"repo": repo, "signature": failure.signature}
+            opinion = ask(self.client.job("verdict", repo), self.redactor, failure, question)
+        except Unavailable as error:
+            return str(error)
+        except Unusable:
+            opinion = None
+        key, day = {"repo": repo, "signature": failure.signature}, today()
         with self.engine.begin() as connection:
-            connection.execute(delete(self.opinions).where(self.opinions.c.day < today - _KEPT))
+            connection.execute(delete(self.opinions).where(self.opinions.c.day < day - _KEPT))
             connection.execute(delete(self.opinions).filter_by(**key))
             text = opinion.model_dump_json() if opinion else None
-            connection.execute(insert(self.opinions), {**key, "day": today, "opinion": text})
+            connection.execute(insert(self.opinions), {**key, "day": day, "opinion": text})
         return opinion or _UNUSABLE
-
-    def _reserve_call(self, today: date) -> bool:
-        with self.engine.begin() as connection:
-            made = connection.scalar(select(self.calls.c.made).filter_by(day=today))
-            if (made or 0) >= self.calls_per_day:
-                return False
-            if made is None:
-                connection.execute(insert(self.calls), {"day": today, "made": 1})
-            else:
-                connection.execute(update(self.calls).filter_by(day=today), {"made": made + 1})
-        return True

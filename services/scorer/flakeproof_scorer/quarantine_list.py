@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from flakeproof_shared.autonomy import allows
+from flakeproof_shared.autonomy import acts_unasked
 from flakeproof_shared.messages.feedback import QuarantineDecided
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.settings import Settings
@@ -45,7 +45,7 @@ def listed(
 def _as_decided(
     entry: QuarantineEntry, decision: QuarantineDecided | None, settings: Settings, now: float
 ) -> QuarantineEntry:
-    if allows(settings.autonomy, "quarantine_unasked"):
+    if acts_unasked(settings, "quarantine"):
         return entry
     if decision is None or decision.action == "release" or decision.expires.timestamp() <= now:
         return entry.model_copy(update={"state": "proposed"})

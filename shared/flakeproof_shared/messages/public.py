@@ -4,6 +4,7 @@ from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
 from flakeproof_shared.messages.repairs import RepairFinished
+from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import (
     IncidentObserved,
     RunCounted,
@@ -21,5 +22,6 @@ KINDS: dict[str, type[Announcement]] = {
         QuarantineProposed,
         LogJudged,
         RepairFinished,
+        SpendChanged,
     )
 }

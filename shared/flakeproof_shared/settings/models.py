@@ -68,7 +68,6 @@ class ModelSettings(BaseModel):
     prices: dict[str, Price] = {}
     budgets: Budgets = Budgets()
     agent: AgentPolicy = AgentPolicy()
-    model_calls_per_day: int = Field(default=200, ge=0)
 
     def model_for(self, task: Task) -> str:
         return self.models.get(task) or self.model or _DEFAULT_MODELS[task]

@@ -1,4 +1,4 @@
-"""Past verdicts, the model's answers, and how often it has been asked."""
+"""Past verdicts, and the model's answers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,11 +14,6 @@ def upgrade() -> None:
         sa.Column("signature", sa.Text, primary_key=True),
         sa.Column("day", sa.Date, nullable=False, index=True),
         sa.Column("opinion", sa.Text),
-    )
-    op.create_table(
-        "calls",
-        sa.Column("day", sa.Date, primary_key=True),
-        sa.Column("made", sa.Integer, nullable=False),
     )
     op.create_table(
         "precedents",
