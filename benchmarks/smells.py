@@ -11,9 +11,8 @@ from collections import defaultdict
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from flakeproof_shared.smells import find_smells
 from flakeproof_shared.smells.catalog import SMELLS
-from flakeproof_shared.smells.files import find_test_files
+from flakeproof_shared.smells.files import Reader, find_test_files
 
 
 def draw(by_folder, size, generator):
@@ -41,13 +40,13 @@ def main():
     args = parser.parse_args()
 
     findings = {smell: defaultdict(list) for smell in SMELLS}
+    reader = Reader()
     files = lines = 0
     began = time.process_time()
     for folder in args.folders:
         for file in find_test_files(folder):
-            source = file.read_bytes()
-            files, lines = files + 1, lines + source.count(b"\n")
-            for found in find_smells(str(file), source):
+            files, lines = files + 1, lines + file.read_bytes().count(b"\n")
+            for found in reader.smells(file):
                 findings[found.smell][folder].append(found)
     seconds = time.process_time() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -7,13 +7,11 @@ from pathlib import Path
 
 from flakeproof.terminal import complain, plain, print_json, say, tracked
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.smells import Finding, find_smells
+from flakeproof_shared.smells import Finding
 from flakeproof_shared.smells.catalog import SMELLS
-from flakeproof_shared.smells.files import find_test_files
+from flakeproof_shared.smells.files import Reader, find_test_files
 from flakeproof_shared.smells.sarif import as_sarif
 from flakeproof_shared.syntax import language_of
-
-LARGEST = 5_000_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,9 +36,10 @@ def run(args: argparse.Namespace) -> int:
     files = list({file.resolve(): file for file in _files(args.paths)}.values())
     findings: list[Finding] = []
     unread: dict[str, str] = {}
+    reader = Reader()
     for file in tracked(files, "Reading", len(files)):
         try:
-            found = find_smells(str(file), _read(file))
+            found = reader.smells(file)
             findings += [finding for finding in found if finding.smell not in args.ignore]
         except (BadInput, OSError) as error:
             unread[str(file)] = getattr(error, "strerror", None) or str(error)
@@ -71,15 +70,6 @@ def _files(paths: list[Path]) -> Iterator[Path]:
             raise BadInput(f"{path}: not a Python, Java, JavaScript or TypeScript file")
         else:
             yield path
-
-
-def _read(file: Path) -> bytes:
-    if file.stat().st_size > LARGEST:
-        raise BadInput(f"it is larger than {LARGEST // 1_000_000} MB")
-    source = file.read_bytes()
-    if b"\0" in source[:100]:
-        raise BadInput("it is not UTF-8 text")
-    return source
 
 
 def _show(findings: list[Finding], files: int) -> None:

@@ -1,5 +1,6 @@
 """Finds test code that is prone to flake, or that cannot fail, from its syntax tree alone."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from flakeproof_shared.smells.catalog import SMELLS
@@ -19,17 +20,17 @@ class Finding(NamedTuple):
 
 
 def find_smells(
-    path: str, source: bytes, *, shared_setup: bytes = b"", obey_comments: bool = True
+    path: str, source: bytes, *, setups: Sequence[Outline] = (), obey_comments: bool = True
 ) -> list[Finding]:
     """The findings in the order of their lines; none for a file in another language.
 
-    `path` only names the file and its language. `shared_setup` is code that applies to it from
-    elsewhere, such as a conftest.py. Raises `BadInput` for code nested beyond all real use.
+    `path` only names the file and its language. `setups` are files whose hooks and fixtures
+    apply to it, such as a conftest.py. Raises `BadInput` for code nested beyond all real use.
     """
     language = language_of(path)
     if not language:
         return []
-    outline = Outline(language, source, shared_setup)
+    outline = Outline(language, source, setups)
     silence = Silence(outline)
     found = {
         (node.start_point.row + 1, name)

@@ -1,11 +1,18 @@
-"""Finds the test code in a folder."""
+"""Finds the test code in a folder, and reads it."""
 
+import functools
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from flakeproof_shared.syntax import language_of
+from flakeproof_shared.errors import BadInput
+from flakeproof_shared.smells import Finding, find_smells
+from flakeproof_shared.smells.outline import Outline
+from flakeproof_shared.syntax import LANGUAGES, language_of
+
+LARGEST = 5_000_000
 
 _DEPENDENCIES = {"node_modules", "bower_components", "site-packages", "__pycache__"}
 # Inside test code these are ordinary names, of a Java package for one.
@@ -16,6 +23,7 @@ _TEST_FILE = re.compile(
     r"(test_.*|.*_tests?|tests?|conftest)\.py|(Test[A-Z].*|.*(Tests?|TestCase|IT))\.java|"
     r"(.*[._-](test|spec|cy|e2e)|test|test-.*)\.[cm]?[jt]sx?"
 )
+_SETUP_FILE = re.compile(r"conftest\.py|(setupTests|(jest|vitest)[.-]setup)\.[cm]?[jt]sx?")
 _GENERATED = (".min.js", ".bundle.js", ".d.ts")
 
 
@@ -45,3 +53,34 @@ def _is_skipped(folder: Path, among_tests: bool) -> bool:
     if name.startswith(".") or name in _DEPENDENCIES or (name in _OUTPUT and not among_tests):
         return True
     return (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+
+
+class Reader:
+    """Reads each file together with the set-up files above it, as far as the repository's root."""
+
+    def __init__(self) -> None:
+        self._setups = functools.cache(self._read_setups)
+
+    def smells(self, file: Path) -> list[Finding]:
+        in_python = file.suffix == ".py"
+        above = self._setups(file.resolve().parent)
+        setups = [setup for setup in above if (setup.language == "python") == in_python]
+        return find_smells(str(file), _read(file), setups=setups)
+
+    def _read_setups(self, folder: Path) -> list[Outline]:
+        is_root = folder == folder.parent or os.path.lexists(folder / ".git")
+        setups = [] if is_root else list(self._setups(folder.parent))
+        with suppress(BadInput, OSError):  # at worst, a precaution goes unseen
+            for file in folder.iterdir():
+                if _SETUP_FILE.fullmatch(file.name) and file.is_file():
+                    setups.append(Outline(LANGUAGES[file.suffix], _read(file)))
+        return setups
+
+
+def _read(file: Path) -> bytes:
+    if file.stat().st_size > LARGEST:
+        raise BadInput(f"it is larger than {LARGEST // 1_000_000} MB")
+    source = file.read_bytes()
+    if b"\0" in source[:100]:
+        raise BadInput("it is not UTF-8 text")
+    return source

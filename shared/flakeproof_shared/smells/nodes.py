@@ -38,7 +38,8 @@ _LONGEST_CHAIN = 24
 
 
 def children(node: Node | None) -> list[Node]:
-    return [child for child in node.named_children if child.type not in COMMENTS] if node else []
+    """Without comments and line continuations."""
+    return [child for child in node.named_children if not child.is_extra] if node else []
 
 
 def field(node: Node, *names: str) -> Node | None:
@@ -141,6 +142,19 @@ def variables(root: Node) -> Iterator[Node]:
                 yield node
         elif node.type in ("attribute", "field_access", "keyword_argument", "method_invocation"):
             labels.add(field(node, "attribute", "field", "name"))
+
+
+def is_in_text(node: Node, statement: Node) -> bool:
+    """Whether the value only becomes part of a longer string, such as a unique name."""
+    outer = node.parent
+    while (
+        outer and statement.start_byte <= outer.start_byte and outer.end_byte <= statement.end_byte
+    ):
+        joined = operator(outer) in ("+", "%") and any(s.type in STRINGS for s in children(outer))
+        if joined or outer.type in HOLES:
+            return True
+        outer = outer.parent
+    return False
 
 
 def holds(outer: Node | None, inner: Node) -> bool:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
@@ -20,10 +20,10 @@ _OWN = re.compile(r"^(self|cls|this)\.")
 
 
 class Outline:
-    def __init__(self, grammar: str, source: bytes, shared_setup: bytes = b"") -> None:
+    def __init__(self, grammar: str, source: bytes, setups: Sequence["Outline"] = ()) -> None:
         self.language = grammar if grammar in ("python", "java") else "javascript"
         self.source = source
-        self.shared_setup = shared_setup
+        self.setups = setups
         self.parts = find_parts(grammar, parse(grammar, source))
         self.imports: dict[str, str] = {}
         self.functions: dict[str, list[Part]] = defaultdict(list)

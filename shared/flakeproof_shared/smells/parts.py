@@ -35,6 +35,7 @@ _KINDS = {
     "import": "import_statement import_from_statement import_declaration",
     "annotation": "decorator annotation marker_annotation",
 }
+_IN_STATEMENT = {"call", "assert", "assignment", "update", "exit"}
 _FIRST_WORD = re.compile(r"[\w$]*")
 
 
@@ -72,7 +73,10 @@ class Part:
                 yield part
 
     def statement(self) -> "Part":
-        return [self, *self.within("call", "assert", "assignment", "update", "exit")][-1]
+        outer = self
+        while outer.parent and outer.parent.kind in _IN_STATEMENT:
+            outer = outer.parent
+        return outer
 
 
 @functools.cache

@@ -6,8 +6,6 @@ from functools import cached_property
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 
-_WORD = re.compile(rb"[\w$]+")
-
 
 class Precaution:
     """One that a test takes covers that test; a hook's covers its class or suite; a fixture's or
@@ -16,19 +14,12 @@ class Precaution:
     def __init__(self, outline: Outline, pattern: re.Pattern[bytes]) -> None:
         self._outline = outline
         self._pattern = pattern
-        self._verdicts: dict[Part | None, bool] = {}
 
     def covers(self, part: Part) -> bool:
-        test = part.test
-        if test not in self._verdicts:
-            scopes, names = self._takers
-            if not test:
-                covered = bool(scopes or names)
-            else:
-                words = _WORD.findall(self._outline.source, test.start, test.end) if names else []
-                covered = bool(scopes & {None, test, *test.outwards()} or names & set(words))
-            self._verdicts[test] = covered
-        return self._verdicts[test]
+        scopes, names = self._takers
+        if not part.test:
+            return bool(scopes or names)
+        return not scopes.isdisjoint([None, part.test, *part.test.outwards()])
 
     def covers_from_outside(self, part: Part) -> bool:
         """Whether anything but a test takes it: a hook, a fixture or a helper."""
@@ -38,9 +29,14 @@ class Precaution:
     @cached_property
     def _takers(self) -> tuple[set[Part | None], set[bytes]]:
         outline = self._outline
-        scopes: set[Part | None] = {None} if self._pattern.search(outline.shared_setup) else set()
+        scopes: set[Part | None] = set()
         names: set[bytes] = set()
         waiting = [outline.at(match.start()) for match in self._pattern.finditer(outline.source)]
+        for setup in outline.setups:
+            its_scopes, its_names = Precaution(setup, self._pattern)._takers
+            scopes |= its_scopes & {None}
+            for name in its_names:
+                waiting += self._uses(name)
         while waiting:
             part = waiting.pop()
             if part and part.kind in ("comment", "import"):
@@ -50,9 +46,12 @@ class Precaution:
                 scopes.add(owner)
             elif (name := owner.name.encode()) not in names:
                 names.add(name)
-                uses = re.finditer(rb"\b%s\b" % re.escape(name), outline.source)
-                waiting += [outline.at(use.start()) for use in uses]
+                waiting += self._uses(name)
         return scopes, names
+
+    def _uses(self, name: bytes) -> list[Part | None]:
+        uses = re.finditer(rb"\b%s\b" % re.escape(name), self._outline.source)
+        return [self._outline.at(use.start()) for use in uses]
 
 
 def _owner(part: Part) -> Part | None:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
-from flakeproof_shared.smells.checks import is_assertion, operands
+from flakeproof_shared.smells.checks import always_fails, is_assertion, operands
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.roles import header, parameters, title
 from flakeproof_shared.syntax import text
 
 _MAY_CHECK = re.compile(
-    r"(?i:assert|expect|verif|should|check|ensure|validate|compare|confirm|snapshot|approv|"
+    r"(?i:assert|expect(?!ed)|verif|should|check(?!out|box|point)|ensure|validate|compare|confirm|snapshot|approv|"
     r"benchmark|raises|throws|skip|xfail|wait_?(for(?!_?timeout)|until))|"
     r"\b(until\w*|await\w*|raise_for_status|fnmatch_lines|doctest|cy\.(.*\.)?contains)\b|"
     r"(^|\.)_?(test|do_?[tT]est|run_?[tT]est)[\w]*$|(^|\.)find(All)?By[A-Z]"
@@ -33,13 +33,15 @@ _TEST_SUPPORT = re.compile(
     r"pages?|page-?objects?|po|steps)([./_-]|$)"
 )
 _FRAMEWORKS = re.compile(r"(@playwright|@testing-library|node:|org\.(junit|mockito|testng)|django)")
+_JAVA_LIBRARY = re.compile(r"mock|spy|when|given|do(Return|Nothing|Answer)|any\w*|eq|asList")
+_CALLBACKS = {"done", "cb", "callback", "next", "fn", "end", "finish"}
 _CYPRESS_ACTIONS = {"visit", "get", "wait", "log", "reload", "viewport", "intercept", "go"}
 _SAME = re.compile(
     r"(?i)(assert_?)?((deep)?(strict)?equals?|eql?|same|is)|to(Be|(Strict)?Equal)|is(EqualTo|SameAs)"
 )
 _TRUTH = re.compile(r"(?i)assert_?|ok|(assert_?|is|toBe)?(true|truthy)")
 _FALSEHOOD = re.compile(r"(?i)(assert_?|is|toBe)?(false|falsy)")
-_ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan")
+_ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan|order")
 
 
 def unchecked_tests(outline: Outline) -> Iterator[Node]:
@@ -53,7 +55,10 @@ def unchecked_tests(outline: Outline) -> Iterator[Node]:
 def _checking_functions(outline: Outline) -> set[Part]:
     """Those that check something, or that name a function of the file which does."""
     checking: set[Part] = set()
-    waiting = [part for part in outline.parts if _may_check(part, outline)]
+    plain = {part.function: part for part in outline.parts if is_assertion(part, outline)}
+    waiting = list(plain.values()) + [
+        part for part in outline.parts if part.function not in plain and _may_check(part, outline)
+    ]
     named = set()
     while waiting:
         function = waiting.pop().function
@@ -76,8 +81,6 @@ def _may_check(part: Part, outline: Outline) -> bool:
         return part.kind in ("assert", "raise")
     if any(part.within("annotation")):
         return False
-    if is_assertion(part, outline):
-        return True
     if outline.helpers(part):
         return False
     return bool(_MAY_CHECK.search(part.name)) or _is_unseen_helper(part, outline)
@@ -97,7 +100,8 @@ def _is_unseen_helper(call: Part, outline: Outline) -> bool:
         return call.statement() is call
     origin = outline.imports.get(call.root)
     if origin is None and outline.language == "java":
-        return call.name == call.root or bool(re.search(r"Test|Util", call.root))
+        inherited = call.name == call.root and not _JAVA_LIBRARY.fullmatch(call.name)
+        return inherited or bool(re.search(r"Test|Util", call.root))
     if origin is None:
         return call.name == call.root and call.root in parameters(call.function)
     if _FRAMEWORKS.match(origin) or origin.startswith("java."):
@@ -124,46 +128,49 @@ def _is_excused(test: Part, outline: Outline) -> bool:
     body = nodes.field(test.node, "body")
     if outline.language == "javascript" and body:
         # To call `done` only when an event comes is to check that it comes.
-        done = set(parameters(test)[:1]) - {"t", "page"}
+        done = set(parameters(test)) & _CALLBACKS
         direct = sum(part.name in done and part.function is test for part in inner)
-        if not re.search(r"\(\s*\{", header(test)):
-            return sum(text(name) in done for name in nodes.variables(body)) > direct or any(
-                part.name == "new Promise" and "setTimeout" not in text(part.node) for part in inner
-            )
-    return False
+        if sum(text(name) in done for name in nodes.variables(body)) > direct:
+            return True
+    return any(part.name == "new Promise" and "setTimeout" not in text(part.node) for part in inner)
 
 
 def constant_assertions(outline: Outline) -> Iterator[Node]:
     for part in outline.of("assert") + outline.of("call"):
         if part.function and is_assertion(part, outline) and _is_constant(part, outline):
-            yield part.node
+            handler = part.parent if part.parent and part.parent.kind == "catch" else None
+            tried = outline.inside(handler.parent) if handler and handler.parent else []
+            # It only fills the handler of an exception that the test does insist on.
+            if not any(always_fails(other, outline) for other in tried):
+                yield part.node
 
 
 def _is_constant(assertion: Part, outline: Outline) -> bool:
     if any(assertion.within("call")) or re.search(r"\.not\b", assertion.name):
         return False
-    given = operands(assertion)
     method = assertion.method or "assert"
     if method == "expect" and assertion.node.parent:  # Chai: expect(true).to.be.true
         chain = re.compile(rb"\.to(?:\.be)?\.(true|false|ok)\b").match(
             outline.source, assertion.end
         )
         method = chain[1].decode() if chain else ""
-    if not given:
+    comparing = _SAME.fullmatch(method)
+    if not (comparing or _TRUTH.fullmatch(method) or _FALSEHOOD.fullmatch(method)):
         return False
-    if _SAME.fullmatch(method):
-        pairs = [given[:2], given[-2:]] if outline.language == "java" else [given[:2]]
-        return any(_are_same(pair, assertion) for pair in pairs)
+    if not (given := operands(assertion)):
+        return False
+    if comparing:
+        if outline.language == "java" and len(given) > 2 and not all(map(nodes.is_literal, given)):
+            return False  # the message comes first in JUnit 4, and last in JUnit 5
+        return _are_same(given[:2], assertion) or (
+            len(given) == 3 and outline.language == "java" and _are_same(given[1:], assertion)
+        )
     if outline.language == "java" and len(given) == 2 and given[0].type in nodes.STRINGS:
         given = given[1:]  # JUnit 4 takes the message first
     if _FALSEHOOD.fullmatch(method):
         return given[0].type == "false"
-    if not _TRUTH.fullmatch(method):
-        return False
-    listed = nodes.children(assertion.node) if method == "assert" else []
-    written = nodes.values(assertion.node) or listed
-    if len(given) == 2 and len(written) and nodes.operator(nodes.bare(written[0])):
-        return _are_same(given, assertion) or _is_true(nodes.bare(written[0]))
+    if len(given) == 2 and given[0].parent and nodes.operator(given[0].parent):
+        return _are_same(given, assertion)
     return _is_true(given[0])
 
 

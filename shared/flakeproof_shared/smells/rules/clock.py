@@ -34,7 +34,6 @@ _CONVERSIONS = re.compile(
     r"int|float|str|round|abs|floor|ceil|approx|between|format|strftime|String|Number|Date|"
     r"valueOf|to(Millis|Seconds)|of\w+|timedelta"
 )
-_BETWEEN = re.compile(r"(?i)before|after|^t[01]$|lower|upper|earliest|latest")
 
 
 def asserted_readings(outline: Outline) -> Iterator[Node]:
@@ -43,6 +42,11 @@ def asserted_readings(outline: Outline) -> Iterator[Node]:
     for call in outline.calling(_METHODS):
         test = call.test
         if not test or not _is_reading(call) or frozen.covers(call):
+            continue
+        if _is_overwritten(call, outline) or (
+            not assertion_around(call, outline)
+            and nodes.is_in_text(call.node, call.statement().node)
+        ):
             continue
         if test not in uses:
             uses[test] = defaultdict(list)
@@ -58,9 +62,28 @@ def _is_reading(call: Part) -> bool:
     return bool(_READINGS.fullmatch(call.name)) and (not given or zoned)
 
 
+def _is_overwritten(reading: Part, outline: Outline) -> bool:
+    """A calendar or a date that is only made to be set to another time."""
+    holder = reading.parent
+    if not reading.test or not holder or holder.kind != "assignment":
+        return False
+    setter = rb"\b%s\.(set|clear|setTime(InMillis)?|setFullYear)\(" % re.escape(
+        holder.name.encode()
+    )
+    return outline.says(reading.test, re.compile(setter))
+
+
 def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bool:
     """Whether it reaches an assertion, by way of variables, without being the code's input too."""
     waiting = [(reading.node, reading.parent)]
+    holder = reading.parent
+    plain = {text(reading.node)}
+    if (
+        holder
+        and holder.kind == "assignment"
+        and nodes.field(holder.node, "right", "value") == reading.node
+    ):
+        plain.add(holder.name)
     followed: set[str] = set()
     asserted = False
     while waiting:
@@ -71,7 +94,7 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
             continue
         if is_assertion(user, outline):
             whole = assertion_around(user, outline) or user
-            asserted |= _depends_on(whole, node, outline)
+            asserted |= _depends_on(whole, node, text(node) in plain)
         elif user.kind == "call":
             if not re.search(r"(?i)print|log|console|fail", user.name):
                 return node == reading.node and _is_judged_as_is(reading, user, outline)
@@ -92,16 +115,16 @@ def _consumes(call: Part, node: Node, outline: Outline) -> bool:
     return is_assertion(call, outline) or (given and not _CONVERSIONS.fullmatch(call.method))
 
 
-def _depends_on(assertion: Part, node: Node, outline: Outline) -> bool:
+def _depends_on(assertion: Part, node: Node, as_read: bool) -> bool:
     given = operands(assertion)
     if not any(nodes.holds(operand, node) for operand in given):
         return False  # only in the message
     if any(assertion.within("loop")) and re.search(r"(?i)deadline|timeout", text(assertion.node)):
         return False
-    # A time that must lie between two readings does so on any machine.
-    written = text(assertion.node)
-    bounded = re.search(r"[<>]|Less|Greater|Between|Before|After|least|most", written)
-    return not (bounded and _BETWEEN.search(text(node)) and "-" not in written)
+    # That one moment comes before another holds on any machine, at any date.
+    written = " ".join([assertion.name, *map(text, given)])
+    ordered = re.search(r"[<>]|Less|Greater|Between|Before|After|least|most|above|below", written)
+    return not (as_read and ordered and not re.search(r"\b\d|[-+]|[A-Z_]{4}", written))
 
 
 def _is_judged_as_is(reading: Part, call: Part, outline: Outline) -> bool:

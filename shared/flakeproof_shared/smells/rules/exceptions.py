@@ -19,8 +19,12 @@ _CATCHES_ASSERTIONS = {
     "javascript": re.compile(""),
 }
 _BROAD = re.compile(r"\b(Exception|RuntimeException)\b")
-_NO_FAILURE = re.compile(r"Import|ModuleNotFound|NameError|Interrupt|StopIteration|Cancelled")
+_NO_FAILURE = re.compile(
+    r"Import|ModuleNotFound|NameError|Interrupt|StopIteration|Cancelled|Unsupported"
+)
 _EXPECTED = re.compile(r"(?i)(?<!un)expected|(should|must|will|supposed to) (throw|fail|raise)")
+_SHRUG = re.compile(r"(?i)ignor|swallow|nothing|no-?op|empty|silen|todo|flak|sometimes")
+_OPTIONAL = re.compile(r"timeout['\"]?\s*[:=]|[iI]s_?[vV]isible")
 _LOGGING = re.compile(
     r"(?i)print|console\.|\blog|traceback|warn|^(str|repr)$|\.(getMessage|format)$"
 )
@@ -36,7 +40,11 @@ def swallowed_exceptions(outline: Outline) -> Iterator[Node]:
         body = attempt and nodes.field(attempt.node, "body")
         if attempt and body and _only_logs(handler, outline):
             caught = outline.source[handler.start : nodes.children(handler.node)[-1].start_byte]
-            if _hides_failure(attempt, body, caught.decode(errors="replace"), outline):
+            explained = any(
+                part.kind == "comment" and not _SHRUG.search(text(part.node))
+                for part in outline.inside(handler)
+            )
+            if _hides_failure(attempt, body, caught.decode(errors="replace"), outline, explained):
                 yield handler.node
     for call in outline.calls.get("suppress", []):
         block = call.parent
@@ -48,9 +56,21 @@ def swallowed_exceptions(outline: Outline) -> Iterator[Node]:
         handler_part = given and outline.at(given[0].start_byte)
         if not promise or not handler_part or handler_part.kind != "function":
             continue
-        tried = outline.between(promise.start_byte, promise.end_byte)
-        asserts = any(part is not call and is_assertion(part, outline) for part in tried)
-        if asserts and call.test and call.statement() is call and _only_logs(handler_part, outline):
+        awaited = call.node.parent and call.node.parent.type == "await_expression"
+        # A handler that yields a value gives a default, and hides nothing.
+        result = nodes.field(given[0], "body")
+        gives_value = (
+            result
+            and result.type not in ("statement_block", "call_expression")
+            and text(result) not in ("undefined", "null")
+        )
+        dropped = (
+            awaited
+            and call.statement() is call
+            and not gives_value
+            and _only_logs(handler_part, outline)
+        )
+        if dropped and _hides_failure(call, promise, "", outline):
             yield given[0]
 
 
@@ -63,13 +83,17 @@ def _only_logs(handler: Part, outline: Outline) -> bool:
     )
 
 
-def _hides_failure(attempt: Part, body: Node, caught: str, outline: Outline) -> bool:
+def _hides_failure(
+    attempt: Part, body: Node, caught: str, outline: Outline, explained: bool = False
+) -> bool:
     test = attempt.test
     if not test or outline.runner(attempt) is not test or _NO_FAILURE.search(caught):
         return False
     if any(attempt.within("finally", "catch")) or is_polling(attempt, outline):
         return False
-    tried = outline.between(body.start_byte, body.end_byte)
+    tried = [
+        part for part in outline.between(body.start_byte, body.end_byte) if part is not attempt
+    ]
     later = outline.between(body.end_byte, test.end)
     assertions = [part for part in tried if is_assertion(part, outline)]
     catches_assertions = bool(_CATCHES_ASSERTIONS[outline.language].search(caught))
@@ -80,14 +104,23 @@ def _hides_failure(attempt: Part, body: Node, caught: str, outline: Outline) -> 
         return False  # the exception is expected
     if assertions:
         return True
-    calls = [part for part in tried if part.kind == "call" and not any(part.within("call"))]
-    if all(_CLEANING.search(call.method) for call in calls):
+    calls = [
+        part
+        for part in tried
+        if part.kind == "call"
+        and part.parent
+        and (part.parent is attempt or part.parent.kind != "call")
+    ]
+    if all(_CLEANING.search(call.method) for call in calls) or _OPTIONAL.search(text(body)):
         return False
     # A test may provoke an error in order to check what it leaves behind.
     checked_later = any(is_assertion(part, outline) for part in later)
-    return not checked_later or bool(
-        (catches_assertions or _BROAD.search(caught))
-        and not any(always_fails(part, outline) for part in later)
+    broad = catches_assertions or bool(_BROAD.search(caught))
+    if not checked_later:
+        return broad or not explained
+    return (
+        broad
+        and not explained
         and not re.search(r"(?i)fail|error|throw|rais|reject|exception", title(test))
     )
 

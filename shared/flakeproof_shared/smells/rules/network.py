@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.checks import is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
@@ -48,6 +49,9 @@ _MOCKED = re.compile(
     rb"(patch|setattr|spyOn|stub\w*|mock|method)(\.object)?\(\s*[^\n]{0,80}"
     rb"(?i:request|http|url|socket|fetch|axios|session|got\b)"
 )
+_DIVERTED = re.compile(
+    rb"\b(agent|lookup|createConnection|dispatcher|adapter|prox(y|ies))\s*[:=,}]"
+)
 _ADDRESS = re.compile(r"(?:(?:https?|wss?|ftp)://(?:[^/@]*@)?)?([\w.-]+)(?::(\d+))?(?:[/?#]|$)")
 _NOWHERE = re.compile(r"(^|\.)(localhost|local|test|invalid|example)$")
 _ADDRESS_HOLDERS = re.compile(
@@ -84,7 +88,11 @@ def fixed_ports(outline: Outline) -> Iterator[Node]:
             continue
         if call.method == "bind" and outline.language == "javascript":
             continue
-        if 1023 < _port(call.node, call, outline) < 65536 and not mocked.covers(call):
+        if (
+            1023 < _port(call.node, call, outline) < 65536
+            and not mocked.covers(call)
+            and not is_meant_to_fail(call, outline)
+        ):
             yield call.node
 
 
@@ -105,7 +113,11 @@ def _requests(outline: Outline) -> Iterator[tuple[Part, str, int]]:
         for written in _strings(call, outline):
             address = _ADDRESS.match(written)
             if address and (by_host or "://" in written):
-                if not mocked.covers(call):
+                if not (
+                    mocked.covers(call)
+                    or outline.says(call, _DIVERTED)
+                    or is_meant_to_fail(call, outline)
+                ):
                     port = int(address[2] or 0) or (
                         _port(call.node, call, outline) if by_host else 0
                     )

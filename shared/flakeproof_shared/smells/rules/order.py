@@ -37,6 +37,10 @@ _IN_ORDER = re.compile(
     r"assert(_?(Equals?|ListEqual|SequenceEqual|TupleEqual|ArrayEquals|IterableEquals))?|"
     r"isEqualTo|containsExactly|to(Be|(Strict)?Equal)|(deep)?([sS]trict)?[eE]qual|eql"
 )
+# Most files have nothing unordered, and their assertions need no look.
+_HINT = re.compile(
+    rb"set\(|[=(] *\{|dir|glob|completed|unordered|Hash|(Set|Map)\.|Files|getDeclared|getMethods|fetchall"
+)
 _QUERY = re.compile(r"(?is)\s*select\b(?!.*(order\s+by|count\())")
 
 
@@ -48,6 +52,8 @@ def assumed_orders(outline: Outline) -> Iterator[Node]:
         settings = "".join(map(text, nodes.arguments(call.node)[:1]))
         if "describe." in call.name and (call.method == "serial" or "serial" in settings):
             yield call.node
+    if not _HINT.search(outline.source):
+        return
     for part in outline.of("assert") + list(outline.calling(_IN_ORDER)):
         if part.test and is_assertion(part, outline) and _compares_in_order(part, outline):
             yield part.node

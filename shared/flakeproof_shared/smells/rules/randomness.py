@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.checks import is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
@@ -56,16 +57,8 @@ def unseeded_draws(outline: Outline) -> Iterator[Node]:
 
 
 def _is_harmless(call: Part, outline: Outline) -> bool:
-    """A name that is meant to differ from run to run, or the jitter of a pause."""
+    """A name that is meant to be unique, the jitter of a pause, or input that is refused."""
     statement = call.statement()
     if outline.says(statement, _UNIQUE_NAME) or re.search(r"sleep|setTimeout", statement.name):
         return True
-    node = call.node.parent
-    while node and node.start_byte >= statement.start and node.end_byte <= statement.end:
-        joined = (
-            nodes.operator(node) in ("+", "%") and nodes.children(node)[0].type in nodes.STRINGS
-        )
-        if joined or node.type in nodes.HOLES:
-            return True
-        node = node.parent
-    return call.node.parent is not None and call.node.parent.type == "template_substitution"
+    return is_meant_to_fail(call, outline) or nodes.is_in_text(call.node, statement.node)

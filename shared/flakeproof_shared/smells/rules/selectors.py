@@ -22,6 +22,7 @@ _FINDERS = re.compile(
 )
 _ONLY_IN_CYPRESS = {"get", "find", "children", "contains"}
 _TAKE_TEXT = {"fill", "type", "press", "selectOption", "select_option"}
+_KIND = re.compile(r"By\.[A-Z]|.(xpath|css selector).$")
 _XPATH = re.compile(r"(xpath=)?\(*\.?/")
 _BRITTLE_XPATH = re.compile(r"^(xpath=)?/html/|[\w*]\[\d+\]|(/\w+){4}")
 _BRITTLE_CSS = re.compile(
@@ -46,7 +47,7 @@ def brittle_selectors(outline: Outline) -> Iterator[Node]:
         if given and given[0].type == "tuple":
             given = nodes.children(given[0])
         # Selenium for Python takes the kind of selector first.
-        selector = given[1:2] if given and text(given[0]).startswith("By.") else given[:1]
+        selector = given[1:2] if given and _KIND.match(text(given[0])) else given[:1]
         if selector and _is_brittle(outline.string(selector[0], call)):
             written = outline.value(selector[0], call)
             yield written if written.type in nodes.STRINGS else selector[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
-from flakeproof_shared.smells.checks import is_assertion
+from flakeproof_shared.smells.checks import is_assertion, is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
@@ -52,7 +52,8 @@ def fixed_sleeps(outline: Outline) -> Iterator[Node]:
         elif (
             _SLEEPS[outline.language].fullmatch(call.name)
             and _holds_up_a_test(call, duration, outline)
-            and not fake_time.covers(call)
+            and not (fake_time.covers(call) if call.test else fake_time.covers_from_outside(call))
+            and not is_meant_to_fail(call, outline)
         ):
             yield call.node
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.checks import is_assertion
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
@@ -22,6 +23,7 @@ _CONTAINERS = re.compile(
     r"\w*(List|Map|Set|Queue|Deque)|Array|Stack|Vector|Atomic\w+|StringBuilder|Properties)"
 )
 _LITERAL_CONTAINERS = {"list", "dictionary", "set", "array", "object"}
+_APPENDERS = {"append", "extend", "push", "incrementAndGet"}
 _RESETS = re.compile(r"(?i)clear|reset")
 # A change to the whole process, and the word by which its undoing is known.
 _PROCESS_WIDE = re.compile(
@@ -49,7 +51,9 @@ def _shared_variables(outline: Outline) -> Iterator[Node]:
     writes: dict[Part, list[Part]] = defaultdict(list)
     names = {name for _, name in declared}
     for part in outline.parts:
-        if part.kind in ("assignment", "update") or (part.kind == "call" and "." in part.name):
+        method = part.kind == "call" and "." in part.name and part.method
+        mutates = method and (_MUTATORS.fullmatch(method) or _RESETS.search(method))
+        if mutates or part.kind in ("assignment", "update"):
             variable = _variable(part, names, declared, outline)
             if variable and _is_write(part, variable):
                 writes[variable].append(part)
@@ -118,7 +122,7 @@ def _is_write(part: Part, variable: Part) -> bool:
     if _RESETS.search(part.method):
         return True
     value = nodes.field(variable.node, "right", "value")
-    if not value or not _MUTATORS.fullmatch(part.method) or "()" in part.name:
+    if not value or "()" in part.name:
         return False
     value = nodes.bare(value)
     return value.type in _LITERAL_CONTAINERS or bool(_CONTAINERS.fullmatch(nodes.dotted(value)))
@@ -133,6 +137,13 @@ def _is_reset(part: Part, variable: Part) -> bool:
     return part.kind == "assignment" and whole and not uses
 
 
+def _sets_afresh(part: Part, variable: Part) -> bool:
+    """The whole variable, or a property of it, before reading either."""
+    return _is_reset(part, variable) or (
+        part.kind == "assignment" and variable.name != part.method and "[" not in part.name
+    )
+
+
 def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[Node]:
     by_test: dict[Part, list[Part]] = defaultdict(list)
     for change in changes:
@@ -144,18 +155,21 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
             return  # by a helper, which a hook or the tests may call
     scope = variable.function or (variable.parent if outline.language == "python" else None)
     word = re.compile(rb"(?<![\w$'\"])%s(?![\w$'\"])" % re.escape(variable.name.encode()))
+    asserting: set[Part] = set()
     first_uses: dict[Part, Part] = {}
     for use in word.finditer(outline.source, *((scope.start, scope.end) if scope else ())):
         user = outline.at(use.start())
         if user and user.kind != "comment":
             if user.test:
                 first_uses.setdefault(user.test, user)
+                if is_assertion(user.statement(), outline):
+                    asserting.add(user.test)
             elif any(outer.role == "each" for outer in (user, *user.outwards())):
                 return  # a hook looks after it
     inheritors = {
         test
         for test, user in first_uses.items()
-        if not (user in by_test.get(test, ()) and _is_reset(user, variable))
+        if not (user in by_test.get(test, ()) and _sets_afresh(user, variable))
         and not (user.function and _is_local(variable.name, user.function, outline))
     }
     for test, own in by_test.items():
@@ -170,7 +184,13 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
         changing = [
             change for change in own if change.kind != "call" or not _is_reset(change, variable)
         ]
-        if changing and others and not undone:
+        # Alone with the variable, a test still trips over its own last run.
+        piles_up = (
+            test in inheritors
+            and any(change.kind == "update" or change.method in _APPENDERS for change in own)
+            and test in asserting
+        )
+        if changing and (others or piles_up) and not undone:
             yield changing[0].node
 
 
