@@ -96,7 +96,7 @@ def _model(settings: Settings) -> str:
 
     if reason := why_no_model(settings, "verdict") or why_no_model(settings, "repair"):
         raise _Off(f"{reason}; history and rules decide alone")
-    models = " and ".join(dict.fromkeys(map(settings.model_for, ("verdict", "repair"))))
+    models = " and ".join(sorted({settings.model_for("verdict"), settings.model_for("repair")}))
     return f"{models}, up to ${settings.budgets.day:g} a day (key not tried)"
 
 
