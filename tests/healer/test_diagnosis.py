@@ -1,12 +1,16 @@
 """Each cause and each kind of state, from the test's name to a command that fails."""
 
+import random
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from flakeproof_shared.messages.runs import PytestOrder
 from tests.healer.projects import run_heal, shell, write
 
 SHOP = """
-    import datetime, decimal, functools, os
+    import contextvars, datetime, decimal, functools, itertools, os, sqlite3, threading
 
     SEEN = {}
 
@@ -24,6 +28,9 @@ SHOP = """
 
     def third():
         return str(decimal.Decimal(1) / 3)
+
+    ids, local, db = itertools.count(), threading.local(), sqlite3.connect(":memory:")
+    user = contextvars.ContextVar("user", default="guest")
     """
 HEAD = "import datetime, logging, os, random, sys, threading, time, uuid\nimport pytest, shop\n"
 # The victim's body, the rest of the file, the cause and the state.
@@ -51,6 +58,20 @@ CASES = {
         "",
         "non_idempotent",
         "shop.note.__defaults__[0]",
+    ),
+    "counter": ("assert next(shop.ids) == 0", "", "non_idempotent", "shop.ids"),
+    "database": ("shop.db.execute('create table t (x)')", "", "non_idempotent", "shop.db"),
+    "thread-local": (
+        "assert not hasattr(shop.local, 'x'); shop.local.x = 1",
+        "",
+        "non_idempotent",
+        "shop.local.x",
+    ),
+    "context variable": (
+        "assert shop.user.get() == 'guest'; shop.user.set('root')",
+        "",
+        "non_idempotent",
+        "shop.user",
     ),
     "module": (
         "assert 'colorsys' not in sys.modules; import colorsys",
@@ -127,6 +148,53 @@ def test_leaning_on_the_side_effect_of_a_query_is_the_products_fault(tmp_path):
     assert (result.cause, result.state) == ("brittle", "the decimal context")
     assert "shop.py:14" in result.product_fault
     assert run_heal(tmp_path).patch is None
+
+
+def test_what_a_test_leaves_in_the_machines_tmp_is_named_and_removed():
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name).resolve()
+        (folder / "ours").touch()
+        tests = f"""
+            import os
+            def test_victim():
+                open("{folder}/ours", "a").close()
+                os.mkdir("{folder}/out")
+            """
+        result = run_heal(write(folder / "project", {"test_it.py": tests}), goal="diagnose")
+        assert (result.cause, result.state) == ("non_idempotent", f"the folder {folder}/out")
+        assert sorted(path.name for path in folder.iterdir()) == ["ours", "project"]
+
+
+def test_state_that_cannot_be_put_back_is_not_blamed_on_a_condition(tmp_path):
+    tests = f"import os\ndef test_victim(): assert not os.system('mkdir {tmp_path}/out')"
+    result = run_heal(write(tmp_path / "project", {"test_it.py": tests}), goal="diagnose")
+    assert (result.outcome, result.reproduce) == ("error", None)
+    assert "outside the sandbox" in result.reason
+
+
+def test_the_seed_that_pytest_randomly_had_in_ci_is_replayed(tmp_path):
+    """The plugin here has pytest-randomly's options, and seeds as it does."""
+    plugin = """
+        import random
+        def pytest_addoption(parser):
+            parser.addoption("--randomly-seed", type=int, default=0)
+            parser.addoption(
+                "--randomly-dont-reset-seed", action="store_false", dest="randomly_reset_seed"
+            )
+        def pytest_runtest_setup(item):
+            if item.config.option.randomly_reset_seed:
+                random.seed(item.config.option.randomly_seed)
+        """
+    unlucky = random.Random(123456).random()
+    files = {
+        "pytest.ini": "[pytest]\naddopts = -p reseeding",
+        "reseeding.py": plugin,
+        "test_it.py": f"import random\ndef test_victim(): assert random.random() != {unlucky}",
+    }
+    recorded = PytestOrder(workers=[], seeds={"randomly_seed": "123456"})
+    repair = run_heal(write(tmp_path, files), goal="diagnose", recorded=recorded)
+    assert (repair.cause, shell(repair.reproduce, tmp_path)) == ("random", 1)
+    assert "--randomly-seed=123456" in repair.reproduce
 
 
 def test_the_order_that_ci_recorded_finds_what_no_search_would(tmp_path):

@@ -36,6 +36,8 @@ class Proof:
         self._runner, self._findings, self._edits, self._stuck = runner, findings, edits, stuck
         self._first = findings[0]
         self._test = self._first.failing.test
+        self.faults = (0, 0)
+        """How many were seeded, and how many of those the patched tests catch."""
 
     def run(self, explanation: Explanation) -> list[str]:
         """Return what each check showed, or raise Disproved."""
@@ -215,6 +217,7 @@ class Proof:
             faults = list(self._runner.faults(replace(passing, order=[name], imports=())))
             counts.append(still_caught(faults, self._edits))
         seeded, caught = map(sum, zip(*counts, strict=True))
+        self.faults = seeded, caught
         if seeded:
             yield f"Of {seeded} seeded faults, the new tests catch {caught}, and the old no others."
         else:

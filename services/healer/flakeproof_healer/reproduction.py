@@ -97,6 +97,12 @@ class Reproduction:
             self._begin("trying random seeds")
             yield Sweeps(runner, alone, wanted, {}).seeds(most=30, seconds=30)
         seen = [outcome, *(self._outcome(alone, {}) for _ in repeats(4, seconds=0.5))]
+        if seen[:2] == ["passed", "failed"] and self._never_passes_again():
+            raise NoFinding(
+                "error",
+                "The test passed once and has failed ever since, in new processes too. It leaves "
+                "state outside the sandbox, such as in a database, which cannot be put back.",
+            )
         if wanted in seen:
             yield from self._by_chance()
             return
@@ -134,6 +140,10 @@ class Reproduction:
         self.tried = orders.tried
         if orders.unsteady or sweeps.unsteady:
             yield from self._by_chance()
+
+    def _never_passes_again(self) -> bool:
+        runs = (self._outcome(self._alone, {}, fresh=number < 3) for number in repeats(100, 10))
+        return all(outcome == "failed" for outcome in runs)
 
     def _by_chance(self) -> Iterator[Finding | None]:
         """The outcome varies though nothing was changed. Some condition may still force it."""

@@ -57,6 +57,114 @@ CASES = {
         """,
         ["-    rows = copy.copy(ROWS)", "+    rows = copy.deepcopy(ROWS)"],
     ),
+    "a stream of its own": (
+        """
+        import io
+
+        SAMPLE = io.StringIO("cup")
+
+        def test_victim():
+            assert SAMPLE.read() == "cup"
+        """,
+        ['-SAMPLE = io.StringIO("cup")', "-", '+    SAMPLE = io.StringIO("cup")'],
+    ),
+    "a class's object to setUp": (
+        """
+        import unittest
+
+        class TestCart(unittest.TestCase):
+            cart = bytearray()
+
+            def test_victim(self):
+                self.cart.append(1)
+                self.assertEqual(len(self.cart), 1)
+        """,
+        ["-    cart = bytearray()", "+    def setUp(self):", "+        self.cart = bytearray()"],
+    ),
+    "a copy of a parameter": (
+        """
+        import copy, pytest
+
+        @pytest.mark.parametrize("row", [{"name": "cup"}])
+        def test_victim(row):
+            assert row.pop("name") == "cup"
+        """,
+        ["+    row = copy.deepcopy(row)"],
+    ),
+    "a default argument for each call": (
+        """
+        def add(item, cart=[]):
+            cart.append(item)
+            return cart
+
+        def test_victim():
+            assert add("cup") == ["cup"]
+        """,
+        [
+            *("-def add(item, cart=[]):", "+def add(item, cart=None):"),
+            *("+    if cart is None:", "+        cart = []"),
+        ],
+    ),
+    "a patcher's stop": (
+        """
+        import os
+        from unittest import mock
+
+        def test_victim():
+            assert os.getpid() > 0
+            mock.patch("os.getpid", return_value=0).start()
+        """,
+        [
+            *("-def test_victim():", "+def test_victim(request):"),
+            "+    request.addfinalizer(mock.patch.stopall)",
+        ],
+    ),
+    "an event loop of its own": (
+        """
+        import asyncio
+
+        asyncio.set_event_loop(asyncio.new_event_loop())
+
+        def test_victim():
+            loop = asyncio.get_event_loop()
+            assert loop.run_until_complete(asyncio.sleep(0, 1)) == 1
+            loop.close()
+        """,
+        ["-    loop = asyncio.get_event_loop()", "+    loop = asyncio.new_event_loop()"],
+    ),
+    "a sorted listing": (
+        """
+        import os
+
+        def test_victim(tmp_path):
+            (tmp_path / "0").touch(), (tmp_path / "1").touch()
+            for number, name in enumerate(os.listdir(tmp_path)):
+                assert name == str(number)
+        """,
+        [
+            "-    for number, name in enumerate(os.listdir(tmp_path)):",
+            "+    for number, name in enumerate(sorted(os.listdir(tmp_path))):",
+        ],
+    ),
+    "waiting for a task": (
+        """
+        import asyncio, time
+
+        async def scenario():
+            task = asyncio.create_task(asyncio.sleep(0))
+            await asyncio.sleep(0.01)
+            assert task.done()
+
+        def test_victim():
+            asyncio.run(scenario())
+        """,
+        [
+            "-    await asyncio.sleep(0.01)",
+            "+    deadline = time.monotonic() + 10",
+            "+    while not task.done() and time.monotonic() < deadline:",
+            "+        await asyncio.sleep(0.01)",
+        ],
+    ),
     "tmp_path": (
         """
         import os

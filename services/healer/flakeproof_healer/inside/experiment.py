@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from typing import Any
 from . import surroundings
 from .authors import Authors, code_of, fixtures_of
 from .layout import Layout
-from .state import State, attributes, belongs, is_a, is_import
+from .state import FIXTURE, PARAMETER, State, attributes, belongs, is_a, is_import
 from .surroundings import MISSING, Family
 
 _MOST_CHANGES = 5000
@@ -38,8 +39,9 @@ class _Outside:
 
 
 class Experiment:
-    def __init__(self, project: Path, layout: Layout, plan: dict[str, Any]) -> None:
+    def __init__(self, project: Path, layout: Layout, plan: dict[str, Any], first: Any) -> None:
         """The plan's `undo` and `trace` list changes by kind, module, steps and key."""
+        self._parameters = getattr(getattr(first, "callspec", None), "params", {})
         self._project, self._layout, self._plan = project, layout, plan
         for name in plan["preload"]:
             with suppress(Exception):
@@ -58,7 +60,8 @@ class Experiment:
         return self._state is not None
 
     def remember(self, item: Any) -> None:
-        values = {d.argname: d.cached_result[0] for d in _wide(item) if d.cached_result}
+        values = {FIXTURE + d.argname: d.cached_result[0] for d in _wide(item) if d.cached_result}
+        values.update({PARAMETER + name: value for name, value in self._parameters.items()})
         self._state = State(self._project, values, self._plan["libraries"])
         files = [key for kind, _, _, key in self._plan["undo"] if kind == "file"]
         self._families = [
@@ -131,10 +134,26 @@ class Experiment:
             "is_descriptor": is_a(holder.value, type)
             and hasattr(type(change.old), "__get__")
             and not is_a(change.old, type(_wide)),
-            "was": type(change.old).__name__,
+            "was": type(holder.value if change.kind == "opaque" else change.old).__name__,
+            "counted_from": _first(change.old),
+            "mock_depth": _mock_depth(holder),
             "ours": holder.ours,
             "is_import": is_import(change),
         }
+
+
+def _first(counter: Any) -> int | None:
+    digits = repr(counter)[len("count(") : -1] if type(counter) is itertools.count else ""
+    return int(digits) if digits.isdigit() else None
+
+
+def _mock_depth(holder: Any) -> int | None:
+    """How many steps lead from the change's holder up to the outermost mock that it is part of."""
+    depth, found = 0, None
+    while holder:
+        found = depth if "_mock_children" in holder.attributes else found
+        holder, depth = holder.parent, depth + 1
+    return found
 
 
 def _wide(item: Any) -> list[Any]:

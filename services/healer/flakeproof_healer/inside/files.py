@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from . import strays
+
 
 class Entry(NamedTuple):
     status: os.stat_result
@@ -89,6 +91,12 @@ def _rewritable(before: os.stat_result, now: os.stat_result) -> bool:
     """Rewriting in place keeps a file valid for a program that holds it open."""
     alone = now.st_nlink == 1 and bool(now.st_mode & stat.S_IWUSR)
     return alone and stat.S_ISREG(before.st_mode)
+
+
+def remove_strays(root: Path) -> None:
+    for path in strays.noted(root):
+        remove(Path(path))
+    remove(root / "strays")
 
 
 def remove(path: Path) -> None:

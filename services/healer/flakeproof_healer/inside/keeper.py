@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from . import processes
-from .files import Snapshot, remove
+from .files import Snapshot, remove, remove_strays
 
 MARK = b"\x1eflakeproof:"
 """Starts a reply, to tell it from the interpreter's own warnings."""
@@ -173,6 +173,7 @@ class Keeper:
     def ask(self, request: object, patience: float) -> dict[str, Any]:
         assert self._program and self._started
         self._started.restore()
+        remove_strays(self._root)
         self._program.tell(request)
         reply = self._program.listen(patience)
         if reply["ended"] == "done":
@@ -186,6 +187,7 @@ class Keeper:
         if program:
             program.end()
         processes.end_all_but(set())
+        remove_strays(self._root)
 
 
 def main() -> None:

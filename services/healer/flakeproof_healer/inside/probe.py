@@ -19,7 +19,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from . import imports
+from . import imports, strays
 
 gc.disable()  # Until pytest is imported, which leaves no garbage.
 PROJECT = Path.cwd()
@@ -70,6 +70,8 @@ class Probe:
     ) -> Generator[None, Any, None]:
         options = early_config.known_args_namespace
         self._flags = [flag for name, flag in _QUIETING.items() if getattr(options, name, None)]
+        if "--randomly-seed" in os.environ.get("PYTEST_ADDOPTS", ""):
+            self._flags.remove(_QUIETING["randomly_reset_seed"])
         args += self._flags
         options.no_cov = True  # pytest-cov starts before the arguments are parsed again.
         yield
@@ -124,6 +126,7 @@ class Probe:
             is_seeded=self._is_seeded,
         )
         write(self._events, b"\n")
+        strays.watch(PROJECT.parent)
         gc.freeze()
         for line in self._requests:
             request, generator = loads(line), random.getstate()
@@ -144,7 +147,7 @@ class Probe:
         try:
             exec(request["prelude"], {})
             if plan := request.get("experiment"):
-                self._experiment = Experiment(PROJECT, self._layout, plan)
+                self._experiment = Experiment(PROJECT, self._layout, plan, order[0])
                 for file in plan["imports"]:
                     with self._experiment.following(None, is_last=False):
                         self._session.perform_collect([file])

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
-from random import Random
+from threading import local
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
+from . import opaque
 from .surroundings import MISSING
 
-FIXTURE = "fixture "
-"""Before a fixture's name, where a module's would stand."""
+FIXTURE, PARAMETER = "fixture ", "parameter "
+"""Before the name of a fixture or of a test's parameter, where a module's would stand."""
 _CACHE = type(lru_cache(len))
 _SCALARS = {str, bytes, int, float, complex, bool, type(None)}
 _CONTAINERS: dict[type, str] = {dict: "dict", list: "list", set: "set", deque: "deque"}
@@ -44,7 +46,11 @@ class Holder:
         self.steps: list[Any] = [*parent.steps, step] if parent else []
         self.ours: bool = bool(parent and parent.ours)
         self.container = next((n for t, n in _CONTAINERS.items() if is_a(value, t)), None)
-        self.attributes = attributes(value)
+        # A counter cannot be wound back, but it can be replaced by a copy.
+        self.attributes = {
+            name: eval(repr(each), {"count": count}) if type(each) is count else each
+            for name, each in attributes(value).items()
+        }
         self.contents = self.read_contents()
 
     def read_contents(self) -> Any:
@@ -52,9 +58,7 @@ class Holder:
             return dict(dict.items(self.value))
         if is_a(self.value, _CACHE):
             return self.value.cache_info().currsize
-        if type(self.value) is Random:
-            return self.value.getstate()
-        return list(self.value) if self.container else None
+        return list(self.value) if self.container else opaque.read(self.value)
 
     def children(self) -> Iterator[tuple[Any, Any]]:
         for name, value in self.attributes.items():
@@ -74,9 +78,7 @@ class Holder:
             if len(keys) <= 20 and all(map(_is_literal, keys)):
                 yield from (Change("item", self, k, self.contents.get(k, MISSING)) for k in keys)
                 return
-        kind = (
-            "cache" if is_a(self.value, _CACHE) else "contents" if self.container else "generator"
-        )
+        kind = "cache" if is_a(self.value, _CACHE) else "contents" if self.container else "opaque"
         if self.contents is not None and (change := Change(kind, self)).is_present():
             yield change
 
@@ -105,28 +107,29 @@ class Change:
         target = self.holder.value
         if self.kind == "cache":
             target.cache_clear()
-        elif self.kind == "generator":
-            target.setstate(self.holder.contents)
+        elif self.kind == "opaque":
+            opaque.write(target, self.holder.contents)
         elif self.kind == "contents":
             target.clear()
             refill = target.update if self.holder.container in ("dict", "set") else target.extend
             refill(self.holder.contents)
         elif self.kind == "attr":
-            base: Any = type if is_a(target, type) else object
+            base: Any = next(kind for kind in (type, local, object) if is_a(target, kind))
             if self.old is MISSING:
                 base.__delattr__(target, self.key)
             else:
                 base.__setattr__(target, self.key, self.old)
         elif self.old is MISSING:
-            del target[self.key]
+            _writable(target).__delitem__(target, self.key)
         else:
-            target[self.key] = self.old
+            _writable(target).__setitem__(target, self.key, self.old)
 
 
 class State:
     """The project's modules and fixtures in depth; of libraries, what their modules name."""
 
-    def __init__(self, project: Path, fixtures: dict[str, Any], libraries: bool) -> None:
+    def __init__(self, project: Path, given: dict[str, Any], libraries: bool) -> None:
+        """`given` are the values of fixtures and parameters."""
         self._libraries = libraries
         self._holders: list[Holder] = []
         self._seen = {id(os.environ), id(sys.modules), id(sys.path_importer_cache)}
@@ -140,12 +143,12 @@ class State:
             if is_wanted and id(module) not in self._seen and not name.startswith(_MACHINERY):
                 self._keep(Holder(module, name)).ours = is_ours
         self._seen.update(map(id, modules.values()))
-        for name, value in fixtures.items():
+        for name, value in given.items():
             if id(value) not in self._seen and not type(value).__module__.startswith(_MACHINERY):
-                self._keep(Holder(value, FIXTURE + name)).ours = True
+                self._keep(Holder(value, name)).ours = True
         ours = {holder.module for holder in self._holders if holder.ours}
         for holder in self._holders:  # It grows: the shortest way to an object is found first.
-            if len(holder.steps) < _MOST_DEPTH and (holder.ours or not holder.steps):
+            if len(holder.steps) < _MOST_DEPTH and (holder.ours or _is_shallow(holder)):
                 with suppress(Exception):
                     self._descend(holder, ours)
 
@@ -157,9 +160,14 @@ class State:
             home = str(attributes(value if is_class else type(value)).get("__module__"))
             is_process_wide = holder.value is sys and step[1] in ("path", "argv", "meta_path")
             if is_class:
-                wanted = holder.ours if home in ours else not holder.ours and self._libraries
+                # A class that a library makes for the project is not among that library's names.
+                is_made = getattr(sys.modules.get(home), "__dict__", {}).get(value.__name__) is None
+                is_own = home in ours or (holder.ours and is_made)
+                wanted = holder.ours if is_own else not holder.ours and self._libraries
             else:
-                is_registry = self._libraries and is_a(value, (dict, list, set))
+                is_registry = self._libraries and (
+                    is_a(value, (dict, list, set)) or _is_local(value)
+                )
                 wanted = is_process_wide or ((holder.ours or is_registry) and value is not sys.path)
             if wanted and not home.startswith(_MACHINERY) and len(self._holders) < _MOST_HOLDERS:
                 with suppress(Exception):
@@ -205,7 +213,8 @@ def attributes(value: Any) -> dict[str, Any]:
     if type(value) in _CONTAINERS:
         return found
     with suppress(Exception):
-        found.update(object.__getattribute__(value, "__dict__"))
+        base: Any = local if is_a(value, local) else object
+        found.update(base.__getattribute__(value, "__dict__"))
     hidden = {FunctionType: ("__defaults__", "__closure__"), CellType: ("cell_contents",)}
     for name in hidden.get(type(value), ()):
         with suppress(ValueError):
@@ -224,6 +233,20 @@ def is_import(change: Change) -> bool:
     return is_new and f"{change.holder.module}.{change.key}" in sys.modules
 
 
+def _is_local(value: Any) -> bool:
+    """Libraries keep the current request, session or connection in such an object."""
+    return is_a(value, local) or type(value).__name__ in ("Local", "LocalStack", "ContextVar")
+
+
+def _is_shallow(holder: Holder) -> bool:
+    return not holder.steps or _is_local(holder.value)
+
+
+def _writable(mapping: Any) -> Any:
+    """An OrderedDict has books of its own to keep. Any other subclass may refuse."""
+    return OrderedDict if is_a(mapping, OrderedDict) else dict
+
+
 def _is_plain(name: Any) -> bool:
     bookkeeping = ("__builtins__", "__spec__", "__loader__", "__warningregistry__", "__path__")
     is_pytests = name in ("pytestmark", "__pytest_wrapped__", "_pytestfixturefunction")
@@ -238,6 +261,8 @@ def _is_literal(key: Any) -> bool:
 
 
 def _same(a: Any, b: Any) -> bool:
+    if type(a) is type(b) is count:
+        return repr(a) == repr(b)
     return a is b or (type(a) is type(b) and type(a) in _SCALARS and bool(a == b))
 
 

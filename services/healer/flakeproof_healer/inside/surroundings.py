@@ -12,6 +12,7 @@ from os import chdir, environ, getcwd, lstat, scandir
 from pathlib import Path
 from typing import Any
 
+from . import strays
 from .files import remove
 
 MISSING: Any = object()
@@ -137,7 +138,7 @@ class Loggers(Family):
 
 
 class Files(Family):
-    """Keys are relative to the project. A new folder stands for all that is in it."""
+    """Keys are absolute for strays, or else from the project. A new folder stands for all in it."""
 
     kind = "file"
 
@@ -151,7 +152,7 @@ class Files(Family):
 
     def _mark(self, key: str) -> Any:
         try:
-            status = lstat(f"{self._project}/{key}")
+            status = lstat(self._project / key)
         except OSError:
             return MISSING
         return "folder" if stat.S_ISDIR(status.st_mode) else (status.st_size, status.st_mtime_ns)
@@ -164,7 +165,8 @@ class Files(Family):
                     found[key] = self._mark(key)
                     if found[key] == "folder" and (everything or key in self.old):
                         folders.append(key + os.sep)
-        return found
+        marks = {path: self._mark(path) for path in strays.noted(self._project.parent)}
+        return {**found, **{path: mark for path, mark in marks.items() if mark is not MISSING}}
 
     def read(self) -> dict[str, Any]:
         return self._list(everything=False)

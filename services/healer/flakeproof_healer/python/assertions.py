@@ -16,7 +16,9 @@ EQUALITIES = (
     "assertTupleEqual",
     "assertSequenceEqual",
 )
+PAIRING = ("enumerate", "zip")
 _INPUTS = ("parametrize", "given", "example")
+_AS_WRITTEN = "\0"
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -31,6 +33,10 @@ class Check:
     scope: Function | None = None
     node: ast.AST | None = None
     """None if it is no statement that a test runs."""
+
+    @property
+    def blind_guards(self) -> set[str]:
+        return {guard.partition(_AS_WRITTEN)[0] for guard in self.guards}
 
 
 def speaks_of_order(name: str) -> bool:
@@ -101,7 +107,7 @@ def _guard(node: ast.AST, field: str) -> str | None:
     if isinstance(node, ast.If | ast.While | ast.IfExp) and field != "test":
         return f"{'not ' * (field == 'orelse')}{ast.unparse(node.test)}"
     if isinstance(node, ast.For | ast.AsyncFor) and field != "iter":
-        return f"for each of {_blind(node.iter)}"
+        return f"for each of {_blind(node.iter)}{_AS_WRITTEN}{ast.unparse(node.iter)}"
     if isinstance(node, ast.Try | ast.TryStar) and node.handlers and field != "finalbody":
         caught = (ast.unparse(h.type) if h.type else "anything" for h in node.handlers)
         return f"{field} of a try for {', '.join(caught)}"
@@ -131,6 +137,8 @@ def _blind(node: ast.expr) -> str:
         node = node.args[0]
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             node = node.func.value if node.func.attr in ("split", "splitlines") else node
+    if isinstance(node, ast.Call) and called(node) in PAIRING and not node.keywords:
+        return f"{called(node)}({', '.join(map(_blind, node.args))})"
     if isinstance(node, ast.List | ast.Tuple):
         return f"[{', '.join(sorted(map(ast.unparse, node.elts)))}]"
     return ast.unparse(node)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from flakeproof_healer.inside.state import FIXTURE
+from flakeproof_healer.inside.state import FIXTURE, PARAMETER
 from flakeproof_healer.inside.surroundings import LOGGER, SETTINGS
 
 
@@ -45,7 +45,7 @@ class Site(BaseModel):
 class Change(BaseModel):
     id: str
     kind: Literal[
-        "attr", "item", "contents", "cache", "generator",
+        "attr", "item", "contents", "cache", "opaque",
         "env", "cwd", "file", "logger", "setting", "module",
     ]  # fmt: skip
     key: Key | None
@@ -59,6 +59,10 @@ class Change(BaseModel):
     is_import: bool = False
     was: str = ""
     """The old value's type."""
+    counted_from: int | None = None
+    """The next number of an `itertools.count`, before the change."""
+    mock_depth: int | None = Field(None, ge=0)
+    """How many of the holder's last steps are inside a mock."""
     ours: bool = True
     """False for a name that was rebound in a library."""
     sites: list[Site] = Field([], max_length=2)
@@ -85,8 +89,17 @@ class Change(BaseModel):
     @property
     def fixture(self) -> str | None:
         """The wide-scoped fixture whose object was changed."""
+        return self._root(FIXTURE)
+
+    @property
+    def parameter(self) -> str | None:
+        """The test's parameter whose object was changed."""
+        return self._root(PARAMETER)
+
+    def _root(self, kind: str) -> str | None:
         module = self.holder.module or ""
-        return module.removeprefix(FIXTURE) if module.startswith(FIXTURE) else None
+        name = module.removeprefix(kind)
+        return name if name != module and name.isidentifier() else None
 
     @property
     def path(self) -> str:

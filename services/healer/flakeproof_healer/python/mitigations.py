@@ -60,9 +60,8 @@ def _features(node: ast.AST, in_loop: bool = False) -> Iterator[tuple[str, str]]
             yield "seed", ast.unparse(node)
         if called(node) == "sleep" and not in_loop:
             yield "sleep", ast.unparse(node)
-    if isinstance(node, ast.Assign | ast.Expr | ast.arguments) and not (
-        in_loop and called(getattr(node, "value", node)) == "sleep"
-    ):
+    pauses = in_loop and any(called(inner) == "sleep" for inner in ast.walk(node))
+    if isinstance(node, ast.Assign | ast.Expr | ast.arguments) and not pauses:
         yield "number", ast.unparse(node)
     is_polling = isinstance(node, ast.While) or (
         isinstance(node, ast.For)

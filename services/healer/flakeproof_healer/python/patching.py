@@ -8,17 +8,23 @@ from flakeproof_healer.python.recipes import (
     Bench,
     Recipe,
     borrow,
+    copy_parameter,
     deep_copy,
     doctest_equality,
+    fresh_default,
     ignore_order,
     join_thread,
     narrow_fixture,
+    own_event_loop,
+    own_object,
     per_test_set_up,
     poll,
     remove_file,
     restore,
     restore_in_file,
     seed,
+    sort_source,
+    stop_patcher,
     tolerant_teardown,
     use_tmp_path,
 )
@@ -27,7 +33,12 @@ from flakeproof_healer.runner import Edits
 
 _NARROWING = (narrow_fixture.patches, per_test_set_up.patches)
 _CLEANING = (
+    fresh_default.patches,
+    stop_patcher.patches,
+    own_event_loop.patches,
+    copy_parameter.patches,
     deep_copy.patches,
+    own_object.patches,
     use_tmp_path.patches,
     remove_file.patches,
     restore_in_file.patches,
@@ -35,7 +46,7 @@ _CLEANING = (
 )
 _BY_CAUSE: dict[str, tuple[Recipe, ...]] = {
     "brittle": (tolerant_teardown.patches, borrow.patches),
-    "iteration_order": (ignore_order.patches, doctest_equality.patches),
+    "iteration_order": (ignore_order.patches, sort_source.patches, doctest_equality.patches),
     "timing": (join_thread.patches, poll.patches),
     "random": (seed.patches,),
 }

@@ -23,6 +23,11 @@ class Collection(BaseModel):
     is_seeded: bool = False
     """The project seeds `random` when it is imported."""
 
+    @property
+    def reseeds(self) -> bool:
+        """pytest-randomly would seed every test, if it were let."""
+        return "--randomly-dont-reset-seed" in self.flags
+
 
 class Result(BaseModel):
     """Of one test; or, with `started`, the news that one has begun."""

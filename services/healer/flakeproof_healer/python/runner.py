@@ -42,6 +42,7 @@ class PytestRunner:
         listing.LISTING,
         time_zone.TIME_ZONE,
         delays.LATE_THREADS,
+        delays.LATE_TASKS,
         delays.SWITCHES,
         clock.CLOCK,
         clock.TICK,
@@ -62,14 +63,19 @@ class PytestRunner:
         return Layout(self._original.tests)
 
     def recall(self, test: str, recorded: PytestOrder) -> Provocation:
-        """As CI ran it: after the tests that its process had run before, with its hash seed."""
+        """As CI ran it: after the tests that its process had run before, with its seeds."""
         ran = next((worker for worker in recorded.workers if test in worker), [test])
-        known, seed = set(self._original.tests), recorded.seeds.get("PYTHONHASHSEED", "")
+        known = set(self._original.tests)
         before = [each for each in ran[: ran.index(test)] if each in known]
-        usable = re.fullmatch("[0-9]{1,10}", seed) and int(seed) < 2**32
-        return Provocation(
-            [*before, test], True, {hash_seed.HASH_SEED: int(seed)} if usable else {}
-        )
+        conditions = {"PYTHONHASHSEED": hash_seed.HASH_SEED}
+        if self._original.reseeds:
+            conditions["randomly_seed"] = random_seed.RANDOMLY
+        seeds: dict[Condition, int] = {
+            conditions[name]: int(seed)
+            for name, seed in recorded.seeds.items()
+            if name in conditions and re.fullmatch("[0-9]{1,10}", seed) and int(seed) < 2**32
+        }
+        return Provocation([*before, test], True, seeds)
 
     def find(self, name: str) -> str:
         if self._probing.trouble:
@@ -106,9 +112,10 @@ class PytestRunner:
         return self._read(answer, edits, set(watch))
 
     def command(self, provocation: Provocation) -> str:
-        return command(
-            self._python, provocation, self._probing.arguments(provocation), self._original
-        )
+        suite = self._original
+        if random_seed.RANDOMLY in provocation.settings:
+            suite = self._probing.collect(provocation, {})  # With the flags that let it seed.
+        return command(self._python, provocation, self._probing.arguments(provocation), suite)
 
     def explain(self, finding: Finding, edits: Edits, basis: Edits | None = None) -> Situation:
         basis = edits if basis is None else basis

@@ -52,7 +52,7 @@ class Source:
         self._before: dict[cst.CSTNode, list[Any]] = {}
 
     def function(self, name: str, first_line: int) -> cst.FunctionDef:
-        for node in self._functions(name):
+        for node in self.functions(name):
             if first_line in [
                 self._positions[part].start.line for part in (node, *node.decorators)
             ]:
@@ -61,13 +61,13 @@ class Source:
 
     def test(self, node_id: str) -> cst.FunctionDef:
         *classes, name = node_id.partition("[")[0].split("::")[1:] or [""]
-        named = self._functions(name)
+        named = self.functions(name)
         own = [f for f in named if [o.name.value for o in [self.owner(f)] if o] == classes[-1:]]
         if not own and len(named) != 1:  # Otherwise it is inherited.
             raise DoesNotApply
         return (own or named)[-1]
 
-    def _functions(self, name: str) -> list[cst.FunctionDef]:
+    def functions(self, name: str) -> list[cst.FunctionDef]:
         return [
             n for n in self._positions if isinstance(n, cst.FunctionDef) and n.name.value == name
         ]
@@ -153,6 +153,11 @@ class Source:
 
     def replace(self, old: cst.CSTNode, *new: cst.CSTNode) -> None:
         self._replacements[old] = new
+
+    def remove(self, statement: cst.SimpleStatementLine) -> None:
+        if any(line.comment for line in statement.leading_lines):
+            raise DoesNotApply  # The comment would be lost.
+        self.replace(statement)
 
     def insert_before(self, anchor: Any, new: Any) -> None:
         """`anchor` is a top-level statement. Comments above it stay with it."""

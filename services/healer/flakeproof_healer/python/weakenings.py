@@ -3,33 +3,34 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from flakeproof_healer.python.assertions import CHECK, Check, Function, called, is_check, sides
+from flakeproof_healer.python.order_rule import OrderRule
 
 _EXCUSES = re.compile(r"skip(_?if|_?unless|test)?|importorskip|xfail|expectedFailure", re.I)
 _SNIFFING = re.compile(r"pytest|unittest|PYTEST_CURRENT_TEST")
 _COMPARISONS = ("__eq__", "__ne__", "__bool__", "__contains__", "approx")
 
 
-def changed_checks(
-    old: Sequence[Check], new: Sequence[Check], may_ignore_order: Callable[[Check, Check], bool]
-) -> Iterator[str]:
+def changed_checks(old: Sequence[Check], new: Sequence[Check], order: OrderRule) -> Iterator[str]:
     unused = list(new)
     for check in old:
         same = [other for other in unused if other.text == check.text] or [
             other
             for other in unused
-            if other.blind == check.blind and may_ignore_order(check, other)
+            if other.blind == check.blind and order.may_be_ignored(check, other)
         ]
         # The same text may stand in several tests, and only this one's is its match.
         name = check.scope and check.scope.name
         if any(other.scope and other.scope.name == name for other in new):
             same = [other for other in same if other.scope and other.scope.name == name]
-        match = next((other for other in same if other.guards <= check.guards), None)
+        alike = (other for other in same if other.guards <= check.guards)
+        resorted = (other for other in same if other.blind_guards <= check.blind_guards)
+        match = next(alike, None) or (next(resorted, None) if order.is_the_cause(check) else None)
         if match:
             unused.remove(match)
-            yield from _changed_inputs(check, match, may_ignore_order(check, match))
+            yield from _changed_inputs(check, match, order.may_be_ignored(check, match))
         elif same:
             yield f"puts `{_short(check.text)}` under a new condition, loop or handler"
         else:

@@ -1,4 +1,4 @@
-"""What a busy machine does to threads and sleeps."""
+"""What a busy machine does to threads, tasks and sleeps."""
 
 from flakeproof_healer.python.conditions import PythonCondition
 
@@ -14,6 +14,22 @@ LATE_THREADS = PythonCondition(
         sys.setprofile(None)
         sleep(VALUE / 1000)
     threading.setprofile(start_late)
+    """,
+)
+LATE_TASKS = PythonCondition(
+    "asyncio tasks that start late",
+    "timing",
+    [20, 300, 1500],
+    lambda value: f"when asyncio tasks start {value} ms late",
+    is_rough=True,
+    late="""
+    import asyncio
+    async def after_a_while(work, sleep=asyncio.sleep):
+        await sleep(VALUE / 1000)
+        return await work
+    def create_late(loop, work, create=asyncio.BaseEventLoop.create_task, **options):
+        return create(loop, after_a_while(work) if loop.is_running() else work, **options)
+    asyncio.BaseEventLoop.create_task = create_late
     """,
 )
 LONG_SLEEPS = PythonCondition(

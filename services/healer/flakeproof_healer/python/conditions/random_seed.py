@@ -17,6 +17,14 @@ SEED = PythonCondition(
         sys.modules["numpy"].random.seed(VALUE)
     """,
 )
+RANDOMLY = PythonCondition(
+    "pytest-randomly's seed",
+    "random",
+    range(1000),
+    lambda value: f"with --randomly-seed={value}",
+    is_chance=True,
+    variables=lambda value: {"PYTEST_ADDOPTS": f"--randomly-seed={value}"},
+)
 IMPORT_SEED = PythonCondition(
     "the random seed of imports",
     "random",

@@ -8,7 +8,8 @@ import libcst.matchers as m
 from flakeproof_healer.python.recipes import Bench, Patch
 from flakeproof_healer.python.source import body_of, statements, with_body
 
-SLEEP = m.SimpleStatementLine([m.Expr(m.Call(m.Name("sleep") | m.Attribute(attr=m.Name("sleep"))))])
+_SLEEPING = m.Call(m.Name("sleep") | m.Attribute(attr=m.Name("sleep")))
+SLEEP = m.SimpleStatementLine([m.Expr(_SLEEPING | m.Await(_SLEEPING))])
 _START = m.SimpleStatementLine(
     [m.Expr(m.Call(m.Attribute(m.Name() | m.Attribute(), m.Name("start")), []))]
 )

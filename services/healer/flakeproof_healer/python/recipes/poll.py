@@ -27,7 +27,10 @@ def patches(bench: Bench) -> Iterator[Patch]:
         return
     at, time, deadline = body.index(line), source.use("time"), source.new_name("deadline")
     condition = _condition(source, line.body[0])
-    waiting = f"while not {condition} and {time}.monotonic() < {deadline}:\n    {time}.sleep(0.01)"
+    sleeping = body[at - 1].body[0].value
+    is_awaited = isinstance(sleeping, cst.Await)
+    sleep = f"await {source.code(sleeping.expression.func)}" if is_awaited else f"{time}.sleep"
+    waiting = f"while not {condition} and {time}.monotonic() < {deadline}:\n    {sleep}(0.01)"
     body[at - 1 : at] = statements([f"{deadline} = {time}.monotonic() + 10", waiting])
     source.replace(function, with_body(function, body))
     yield {file: source.render()}

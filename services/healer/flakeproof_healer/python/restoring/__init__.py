@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import libcst as cst
 import libcst.matchers as m
@@ -28,6 +28,13 @@ class Undo:
 
 
 SAVED = "\0"
+_INNARDS = re.compile(r"\.(__defaults__|__closure__|patchings|_event_loop_policy)\b")
+"""No test should reach into a function, or into asyncio."""
+_ACCESSORS = {
+    "Random": ("getstate", "setstate"),
+    "ContextVar": ("get", "set"),
+    **dict.fromkeys(("StringIO", "BytesIO", "TextIOWrapper", "BufferedReader"), ("tell", "seek")),
+}
 
 
 class Target:
@@ -64,13 +71,28 @@ class Target:
             return self._logger(change)
         if change.kind == "file":
             return self._file(change, site)
-        if change.fixture:
+        if change.fixture or change.parameter or _INNARDS.search(change.path):
             raise DoesNotApply
+        if change.mock_depth is not None and ("._mock_" in change.path or change.key == "called"):
+            steps = site.holder.steps[: len(site.holder.steps) - change.mock_depth]
+            outer = site.model_copy(
+                update={"holder": Reference(module=site.holder.module, steps=steps)}
+            )
+            reset = f"{self._expression(change, outer, inside=False)}.reset_mock"
+            return Undo("mock", None, (f"{reset}()",), (reset,))
         holder = self._expression(change, site, inside)
         if change.kind == "cache":
             return Undo("cache", None, (f"{holder}.cache_clear()",), (f"{holder}.cache_clear",))
-        if change.kind == "generator":
-            return _by_call(_label(holder), f"{holder}.getstate()", f"{holder}.setstate({{}})")
+        if change.kind == "opaque":
+            if change.was not in _ACCESSORS:
+                raise DoesNotApply
+            reading, writing = _ACCESSORS[change.was]
+            return _by_call(_label(holder), f"{holder}.{reading}()", f"{holder}.{writing}({{}})")
+        if holder and change.counted_from is not None:
+            counter = f"{self.source.use('itertools')}.count({change.counted_from})"
+            guard = f"monkeypatch.setattr({holder}, {key}, {counter})"
+            cleanup = f"setattr, {holder}, {key}, {counter}"
+            return replace(_attribute(holder, key, change), guard=guard, cleanups=(cleanup,))
         if not holder:
             return _item("globals()", key, change.existed, str(change.key))
         if change.kind == "attr":
