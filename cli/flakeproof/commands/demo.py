@@ -12,9 +12,9 @@ from pydantic_core import to_jsonable_python
 
 from flakeproof import rows
 from flakeproof.announcements import show
-from flakeproof.commands.heal import show_repair
 from flakeproof.demo.news import News, all_news
 from flakeproof.demo.shop_ci import builds
+from flakeproof.heal.showing import show_repair
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.stack.supervisor import started
 from flakeproof.terminal import complain, plain, print_json, progress, say

@@ -1,8 +1,9 @@
-"""flakeproof diagnose: reproduce and explain a flaky pytest test."""
+"""flakeproof diagnose: reproduce and explain a flaky test."""
 
 import argparse
 
-from flakeproof.commands.heal import add_test_flags, investigate, report
+from flakeproof.heal.running import add_test_flags, investigate
+from flakeproof.heal.showing import report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,123 +1,74 @@
-"""flakeproof heal: reproduce, patch and prove a flaky pytest test."""
+"""flakeproof heal: reproduce, patch and prove flaky tests."""
 
 import argparse
-import signal
-import sys
-import tempfile
-import threading
 from pathlib import Path
-from typing import Any
 
-from flakeproof import terminal
-from flakeproof.sandboxes import add_sandbox_flags, sandbox_from
-from flakeproof_healer.sandbox import Sandbox
-from flakeproof_shared.errors import Stopped
-from flakeproof_shared.messages.repairs import Repair
+from flakeproof.heal.running import add_model_code_flag, add_test_flags, apply, investigate
+from flakeproof.heal.showing import report
+from flakeproof_shared.errors import BadInput
+from flakeproof_shared.model import why_no_model
 from flakeproof_shared.settings import Settings, load_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_test_flags(parser)
+    add_test_flags(parser, nargs="?")
     parser.add_argument("--apply", action="store_true", help="write a proven fix into DIR")
+    parser.add_argument(
+        "--no-memory", action="store_true", help="replay no past patch, and ignore the model's odds"
+    )
 
+    add_model_code_flag(parser)
+    model = parser.add_argument
+    model("--model", action="append", default=[], help="the model to ask; repeat it to compare")
+    model("--model-only", action="store_true", help="try neither memory nor recipes")
 
-def add_test_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("test", metavar="TEST", help="a node id, a report's name, or its end")
-    add_sandbox_flags(parser)
-    parser.add_argument("--keep", action="store_true", help="leave the copy, with the last patch")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-
-
-def heal_in_view(
-    repo: Path, test: str, sandbox: Sandbox, settings: Settings, **options: Any
-) -> Repair:
-    """With progress on the terminal. A signal cleans up, and then ends the command."""
-    from flakeproof_healer.healing import heal
-
-    stop = threading.Event()
-    received = []
-
-    def interrupt(number: int, _: object) -> None:
-        received.append(number)
-        stop.set()
-
-    handlers = {n: signal.signal(n, interrupt) for n in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        seconds = settings.repair_seconds
-        return heal(
-            repo, test, sandbox, seconds=seconds, progress=terminal.progress, stop=stop, **options
-        )
-    except Stopped:
-        sys.exit(128 + received[0])
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-
-
-def investigate(args: argparse.Namespace, goal: str | bytes) -> Repair:
-    settings = load_settings()
-    sandbox = sandbox_from(args, settings)
-    keep = Path(tempfile.mkdtemp(prefix="flakeproof-kept-")) if args.keep else None
-    if keep:
-        terminal.progress(f"The workspace will be left in {keep}")
-    return heal_in_view(args.repo, args.test, sandbox, settings, goal=goal, keep=keep)
-
-
-def report(repair: Repair, as_json: bool) -> None:
-    if as_json:
-        terminal.print_json(redacted(repair).model_dump())
-    else:
-        show_repair(repair)
+    many = parser.add_argument_group("many tests").add_argument
+    many("--all", action="store_true", help="find the project's flaky tests, and heal each")
+    many(
+        "--cases", type=Path, metavar="FILE", help="CSV with the columns test, repo, python, image"
+    )
+    many("--match", action="append", default=[], metavar="TEXT", help="only names that hold this")
+    many("--where", action="append", default=[], metavar="COLUMN=VALUE", help="only such cases")
+    many("--limit", type=_positive, metavar="N", help="only the first so many")
+    many("--runs", type=_positive, default=1, metavar="K", help="repeat each, for pass@k")
+    many("--dry-run", action="store_true", help="list the tests and the highest cost, and stop")
+    many("--out", type=Path, metavar="DIR", help="save redacted results, reports and attempts")
 
 
 def run(args: argparse.Namespace) -> int:
-    repair = investigate(args, "heal")
-    report(repair, args.json)
-    if args.apply and repair.outcome == "fixed" and repair.patch:
-        from flakeproof_healer.diffs import git_apply
+    if bool(args.test) + bool(args.cases or args.all) != 1:
+        raise BadInput("give either a TEST, or --all or --cases")
+    by_model = _by_model(args)
+    is_repeated = args.runs * len(by_model) > 1
+    if is_repeated and args.apply:
+        raise BadInput("--apply would change the project between runs that are compared")
+    filters = args.match or args.where or args.limit
+    if is_repeated or filters or args.dry_run or args.out or not args.test:
+        from flakeproof.heal.bulk import heal_many
 
-        git_apply(repair.patch.encode(), args.repo)
-        terminal.progress(f"Applied the patch to {args.repo}")
+        if args.report:
+            raise BadInput("--report is for one repair; --out saves a report for each")
+        return heal_many(args, by_model)
+    repair = investigate(args, "heal", *by_model.values())
+    report(repair, args.json)
+    if args.apply:
+        apply(repair, args.repo)
     return 0 if repair.outcome == "fixed" else 1
 
 
-def redacted(repair: Repair) -> Repair:
-    """Redact the project's output, which a reason quotes after its first line."""
-    sentence, _, quoted = repair.reason.partition("\n")
-    if not quoted:
-        return repair
-    from flakeproof_pii_gate.redactor import redactor_for
-
-    [clean] = redactor_for(load_settings()).redact([quoted])
-    return repair.model_copy(update={"reason": f"{sentence}\n{clean}"})
-
-
-def show_repair(repair: Repair) -> None:
-    terminal.say(terminal.word(repair.outcome), redacted(repair).reason.replace("\n", "\n    "))
-    facts = {
-        "cause": None if repair.cause == "unknown" else repair.cause,
-        "setter" if repair.cause == "brittle" else "polluter": repair.related_test,
-        "state": repair.state,
-        "at": repair.changed_at,
-        "reproduce": repair.reproduce,
+def _by_model(args: argparse.Namespace) -> dict[str, Settings]:
+    settings = load_settings()
+    by_model = {
+        name: settings.model_copy(update={"models": {**settings.models, "repair": name}})
+        for name in args.model or [settings.model_for("repair")]
     }
-    for label, fact in facts.items():
-        if fact:
-            terminal.say(terminal.plain(f"  {label:<9}", "dim"), fact)
-    for check in repair.proof:
-        terminal.say(terminal.plain(f"  {'proof':<9}", "dim"), check)
-    if repair.patch:
-        terminal.say()
-        _show_patch(repair.patch)
+    for each in by_model.values() if (args.model or args.model_only) and not args.dry_run else ():
+        if why := why_no_model(each, "repair"):
+            raise BadInput(f"the model cannot be asked: {why}")
+    return by_model
 
 
-def _show_patch(patch: str) -> None:
-    if not sys.stdout.isatty():
-        # Byte for byte, tabs and carriage returns included, so that git can apply it.
-        sys.stdout.flush()
-        sys.stdout.buffer.write(patch.encode())
-        sys.stdout.buffer.flush()
-        return
-    for line in patch.removesuffix("\n").split("\n"):
-        style = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1], "")
-        terminal.say(terminal.plain(line.removesuffix("\r"), style))
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError("must be 1 or more")
+    return int(text)

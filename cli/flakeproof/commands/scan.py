@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flakeproof import rows, sandboxes
-from flakeproof.commands import heal
+from flakeproof.heal import running, showing
 from flakeproof.run_folders import codeowners_in, find_runs
 from flakeproof.scan import documents
 from flakeproof.scan.backtest import backtest
@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(flag, type=Path, metavar="FILE", help=f"save {what}")
     parser.add_argument("--heal", action="store_true", help="go on to repair the flaky tests")
     sandboxes.add_sandbox_flags(parser)
+    running.add_model_code_flag(parser)
     parser.add_argument("--json", action="store_true")
 
 
@@ -98,13 +99,13 @@ def _repairs(
         if test.status != "flaky":
             continue
         try:
-            repair = heal.heal_in_view(args.repo, test.test_id, sandbox, settings)
+            repair = running.heal_in_view(test.test_id, sandbox, settings, args)
         except BadInput as error:
             repair = Repair(outcome="error", reason=str(error))
         if not args.json:
             say(plain(f"\nRepair of {test.name}", "bold"))
-            heal.show_repair(repair)
-        yield {"name": test.name, **heal.redacted(repair).model_dump()}
+            showing.show_repair(repair)
+        yield {"name": test.name, **showing.redacted(repair).model_dump()}
 
 
 def _as_json(result: Scan) -> dict[str, Any]:

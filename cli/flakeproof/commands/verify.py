@@ -1,11 +1,12 @@
-"""flakeproof verify: prove anyone's fix for a flaky pytest test."""
+"""flakeproof verify: prove anyone's fix for a flaky test."""
 
 import argparse
 import sys
 from pathlib import Path
 
 from flakeproof import terminal
-from flakeproof.commands.heal import add_test_flags, investigate, redacted
+from flakeproof.heal.running import add_test_flags, investigate
+from flakeproof.heal.showing import redacted
 from flakeproof_shared.errors import BadInput
 
 MOST_BYTES = 16 << 20

@@ -1,17 +1,24 @@
 """The healer service. It runs the code of configured repositories only."""
 
+from functools import partial
 from pathlib import Path
 
 from prometheus_client import Counter
 
+from flakeproof_healer.agent import records
+from flakeproof_healer.checkout import GitFailed, checkout
+from flakeproof_healer.healing import heal
+from flakeproof_healer.learning.memory import present
 from flakeproof_healer.ledger import Ledger
+from flakeproof_healer.mending import Mender, Workshop
 from flakeproof_healer.recorded import Orders
-from flakeproof_shared.database import open_database
+from flakeproof_healer.root_cause import finish
+from flakeproof_healer.sandbox import Sandbox
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
+from flakeproof_shared.messages.follow_ups import ProofRequested, PullRequestEnded
 from flakeproof_shared.messages.orders import OrderRecorded
-from flakeproof_shared.messages.repairs import Repair, RepairFinished, RepairRequested
-from flakeproof_shared.messages.runs import PytestOrder
+from flakeproof_shared.messages.repairs import Repair, RepairRequested
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.service import Delivery, Service
@@ -21,55 +28,107 @@ REPAIRS = Counter("flakeproof_repairs", "Repairs finished.", ["outcome"])
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    database = open_database(settings.data_dir, "healer", Path(__file__).parent / "migrations")
-    ledger, orders = Ledger(database), Orders(database, settings.retention_days)
-    sandbox = settings.sandbox or "docker"
+    healer = _Healer(settings, bus)
+    return Service(healer.handle, sweep=healer.sweep)
 
-    def handle(delivery: Delivery) -> None:
-        if delivery.subject.startswith(OrderRecorded.PREFIX):
-            orders.note(OrderRecorded.parse(delivery.body.read()))
-            return
-        request = RepairRequested.parse(delivery.body.read())
-        if request.repo not in settings.repositories:
+
+class _Healer:
+    def __init__(self, settings: Settings, bus: Bus) -> None:
+        self._settings, self._bus = settings, bus
+        self._shop = shop = Workshop(settings, bus, bus.stop, bus.publish)
+        self._ledger = Ledger(shop.database)
+        self._orders = Orders(shop.database, settings.retention_days)
+        self._sandbox_name = settings.sandbox or "docker"
+
+    def handle(self, delivery: Delivery) -> None:
+        body, is_a = delivery.body.read(), delivery.subject.startswith
+        if is_a(OrderRecorded.PREFIX):
+            self._orders.note(OrderRecorded.parse(body))
+        elif is_a(PullRequestEnded.PREFIX):
+            ended = PullRequestEnded.parse(body)
+            self._shop.memory.note_fate(ended.repo, ended.test_id, ended.commit, ended.merged)
+        elif is_a(ProofRequested.PREFIX):
+            wanted = ProofRequested.parse(body)
+            flake = wanted.model_dump(exclude={"patch"})
+            request = RepairRequested(**flake, signature=digest(wanted.patch), asked=True)
+            self._serve(request, delivery, wanted.patch.encode())
+        else:
+            self._serve(RepairRequested.parse(body), delivery)
+
+    def sweep(self) -> None:
+        self._orders.forget_old()
+        records.forget_old(self._shop.records, self._settings.retention_days)
+
+    def _serve(
+        self, request: RepairRequested, delivery: Delivery, patch: bytes | None = None
+    ) -> None:
+        if request.repo not in self._settings.repositories:
             raise BadInput("the repository is not among the healer's `repositories`")
-        if ledger.tried(request):
-            return
-        log.info("repairing test %s", request.test_id)
-        repair = _repair(request, orders.of(request), settings, bus)
-        subject = request.model_dump(include={"repo", "test_id", "name", "commit"})
-        # Published first: a crash before the note repeats the repair, and never loses it.
-        bus.publish(RepairFinished(**subject, **repair.model_dump(), sandbox=sandbox))
-        ledger.note(request, repair.outcome)
-        REPAIRS.labels(repair.outcome).inc()
+        if repair := self._repair(request, delivery, patch):
+            about = request.model_dump(include={"test_id", "name", "commit"})
+            # Published first: a crash before the note repeats the repair, and never loses it.
+            self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
+            self._ledger.note(request, repair.outcome)
+            REPAIRS.labels(repair.outcome).inc()
 
-    return Service(handle, sweep=orders.forget_old)
+    def _repair(
+        self, request: RepairRequested, delivery: Delivery, patch: bytes | None
+    ) -> Repair | None:
+        settings, memory, stop = self._settings, self._shop.memory, self._bus.stop
+        is_new = not self._ledger.tried(request, delivery.received)
+        # Only a merged fix can be in the files, and only CI's own flake counts against it.
+        merged = [] if request.asked else memory.watched(request.repo, request.test_id, "merged")
+        if not is_new and not merged:
+            return None
+        mender = Mender(
+            self._shop,
+            request.repo,
+            self._sandbox_name,
+            request.test_id,
+            request.commit,
+            key=digest(request.model_dump_json(), str(delivery.received)),
+            earlier_patch=patch,
+        )
+        url = settings.repositories[request.repo].url
+        cache = settings.data_dir / "git" / digest(request.repo)
+        try:
+            with checkout(url, request.commit, cache, stop) as tree:
+                if recurred := present(merged, partial(_read, tree)):
+                    self._ledger.forget(request)
+                    memory.note_recurrence(recurred)
+                elif not is_new:
+                    return None
+                log.info("repairing test %s", request.test_id)
+                return heal(
+                    tree,
+                    request.test_id,
+                    self._sandbox(request.repo),
+                    seconds=settings.repair_seconds,
+                    progress=lambda _: None,  # It names tests, which a log must not.
+                    stop=stop,
+                    recorded=self._orders.of(request),
+                    mender=mender,
+                )
+        except BadInput as error:
+            return Repair(outcome="error", reason=str(error)) if is_new else None
+        except GitFailed as error:
+            log.warning("cannot fetch the repository: %s", error)
+            raise
+
+    def _sandbox(self, repo: str) -> Sandbox:
+        from flakeproof_healer.sandbox.docker import DockerSandbox
+        from flakeproof_healer.sandbox.local import LocalSandbox
+
+        source = self._settings.repositories[repo]
+        if self._settings.sandbox == "local":
+            return LocalSandbox(source.python)
+        return DockerSandbox(source.image or self._settings.base_image)
 
 
-def _repair(
-    request: RepairRequested, recorded: PytestOrder | None, settings: Settings, bus: Bus
-) -> Repair:
-    from flakeproof_healer.checkout import GitFailed, checkout
-    from flakeproof_healer.healing import heal
-    from flakeproof_healer.sandbox.docker import DockerSandbox
-    from flakeproof_healer.sandbox.local import LocalSandbox
-
-    source = settings.repositories[request.repo]
-    cache = settings.data_dir / "git" / digest(request.repo)
-    try:
-        with checkout(source.url, request.commit, cache, bus.stop) as tree:
-            return heal(
-                tree,
-                request.test_id,
-                LocalSandbox(source.python)
-                if settings.sandbox == "local"
-                else DockerSandbox(source.image or settings.base_image),
-                seconds=settings.repair_seconds,
-                progress=lambda _: None,  # It names tests, which a log must not.
-                stop=bus.stop,
-                recorded=recorded,
-            )
-    except BadInput as error:
-        return Repair(outcome="error", reason=str(error))
-    except GitFailed as error:
-        log.warning("cannot fetch the repository: %s", error)
-        raise
+def _read(tree: Path, name: str) -> bytes | None:
+    path = tree / name
+    return (
+        path.read_bytes()
+        if path.is_file() and path.resolve().is_relative_to(tree.resolve())
+        else None
+    )

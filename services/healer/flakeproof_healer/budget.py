@@ -17,9 +17,13 @@ class OutOfTime(Exception):
 
 class Budget:
     def __init__(self, seconds: float, stop: threading.Event) -> None:
+        self._stop = stop
+        self.allow(seconds)
+
+    def allow(self, seconds: float) -> None:
+        """From now on, whatever was left."""
         self.seconds = seconds
         self._deadline = time.monotonic() + seconds
-        self._stop = stop
 
     @property
     def left(self) -> float:

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from flakeproof_healer.budget import Budget, OutOfTime
 from flakeproof_healer.diffs import apply_patch, unified_diff
 from flakeproof_healer.proof import Proof, read_patch
 from flakeproof_healer.repairing import Repairing
 from flakeproof_healer.reproduction import NoFinding, Reproduction
+from flakeproof_healer.root_cause import account
 from flakeproof_healer.runner import Edits, Finding, Provocation, Runner
 from flakeproof_healer.runners import open_runner
 from flakeproof_healer.sandbox import Sandbox, SandboxError
@@ -26,6 +27,14 @@ from flakeproof_shared.vocabulary import RepairOutcome
 _MOST_PROOFS = 3
 
 
+class Mending(Protocol):
+    @property
+    def model_seconds(self) -> float:
+        """How long it may go on after the time limit."""
+
+    def repair(self, case: "Case") -> Repair: ...
+
+
 def heal(
     repo: Path,
     test: str,
@@ -37,15 +46,18 @@ def heal(
     goal: Literal["diagnose", "heal"] | bytes = "heal",
     keep: Path | None = None,
     recorded: PytestOrder | None = None,
+    mender: Mending | None = None,
 ) -> Repair:
     """Never touches `repo`. Raises BadInput for an unknown or ambiguous test, and Stopped.
 
     A `goal` of bytes is a patch to prove. `keep` gets the project's copy, with the last patch.
+    Without a `mender`, only the recipes are tried. `failure` is not redacted.
     Lines of `reason` after the first quote the project's output, and are not redacted.
     """
     if not repo.is_dir():
         raise BadInput(f"{repo} is not a folder")
-    budget = Budget(seconds, stop)
+    extra = mender.model_seconds if mender else 0
+    budget = Budget(seconds + extra, stop)
     case = None
     try:
         with pack({".": repo}, budget) as files, ExitStack() as stack:
@@ -53,13 +65,16 @@ def heal(
             if keep:
                 stack.callback(lambda: files.extract(keep, case.edits if case else {}))
             space = stack.enter_context(open_workspace(sandbox, files, budget))
+            budget.allow(budget.left - extra)  # The sandbox keeps the longer limit.
             progress("Collecting the tests")
             runner, found = open_runner(test, space, files, sandbox.python, budget)
             case = Case(runner, files, found, budget, progress)
             diagnosis = case.diagnose(runner.recall(found, recorded) if recorded else None)
             if goal == "diagnose" or not case.found:
                 return diagnosis
-            return case.verify(edits) if isinstance(goal, bytes) else case.repair()
+            if isinstance(goal, bytes):
+                return case.verify(edits)
+            return mender.repair(case) if mender else case.repair()
     except SandboxError as error:
         return Repair(outcome="error", reason=str(error), **(case.found if case else {}))
     except OutOfTime:
@@ -81,29 +96,36 @@ class Case:
         budget: Budget,
         progress: Callable[[str], None],
     ) -> None:
-        self._runner, self._files, self._progress = runner, files, progress
-        self._search = Reproduction(runner, test, budget, self._begin)
+        self.runner, self.files, self.budget, self._progress = runner, files, budget, progress
+        self._search = Reproduction(runner, test, budget, self.begin)
         self.step = ""
         self.found: dict[str, Any] = {}
         """The fields of the repair that are known so far."""
         self.edits: Edits = {}
         """The last patch that was put to the proof."""
+        self.faults = (0, 0)
+        """How many faults that proof seeded, and how many were caught."""
+        self.failure = ""
+        """What the test says when it fails, unredacted."""
 
     def diagnose(self, recorded: Provocation | None = None) -> Repair:
         try:
-            self._finding = found = self._search.find(recorded)
+            self.finding = found = self._search.find(recorded)
         except NoFinding as nothing:
             return Repair(outcome=nothing.outcome, reason=str(nothing))
-        command = self._runner.command(found.failing)
+        command = self.runner.command(found.failing)
         self.found = {"cause": found.cause, "related_test": found.related, "reproduce": command}
         self._summary = f"The test fails {found.failing}"
         if found.cause == "brittle":
             self._summary += f", and passes {found.passing}"
         if found.failures < found.runs:
             self._summary += f" ({found.failures} of {found.runs} trials failed)"
-        self._begin(f"finding why the test fails {found.failing}")
-        self._explanation = explanation = self._runner.explain(found, {})
+        self.begin(f"finding why the test fails {found.failing}")
+        self._explanation = explanation = self.runner.explain(found, {})
+        failed = self.runner.trial(found.failing, {})
+        self.failure = failed.messages.get(found.failing.test, "")
         self.found |= {
+            **account(self.found["cause"], found, explanation, self.failure),
             "state": explanation.state,
             "changed_at": explanation.changed_at,
             "product_fault": explanation.product_fault,
@@ -119,8 +141,8 @@ class Case:
     def repair(self) -> Repair:
         if fault := self._explanation.product_fault:
             return self._end("diagnosed", f"no test is patched, because {fault}")
-        self._begin("writing a patch")
-        repairing = Repairing(self._runner, self._search, self._finding, self._begin)
+        self.begin("writing a patch")
+        repairing = Repairing(self.runner, self._search, self.finding, self.begin)
         rejection = None
         for edits, findings in itertools.islice(repairing.patches(self._explanation), _MOST_PROOFS):
             try:
@@ -131,39 +153,41 @@ class Case:
 
     def verify(self, edits: Edits) -> Repair:
         try:
-            review = read_patch(self._runner, self._finding, self._explanation, edits)
+            review = read_patch(self.runner, self.finding, self._explanation, edits)
             if review.mitigations:
                 return self._end(
                     "mitigated", f"the patch only hides that: it {review.mitigations[0]}"
                 )
-            if self._finding.failing.test not in self._runner.tests(edits):
+            if self.finding.failing.test not in self.runner.tests(edits):
                 raise Disproved("the test is no longer collected")
-            self._begin("looking for what still makes the test fail")
-            if trouble := self._search.remaining(edits, self._finding):
+            self.begin("looking for what still makes the test fail")
+            if trouble := self._search.remaining(edits, self.finding):
                 when = "in some runs" if trouble.cause == "unknown" else trouble.failing
                 raise Disproved(f"with it, the test does not pass {when}")
-            return self._prove([self._finding], edits)
+            return self._prove([self.finding], edits)
         except Disproved as error:
             return self._end("diagnosed", f"the patch is rejected because {error}")
 
     def _prove(self, findings: Sequence[Finding], edits: Edits) -> Repair:
-        self._begin("proving the patch")
+        self.begin("proving the patch")
         self.edits = edits
-        review = read_patch(self._runner, self._finding, self._explanation, edits)
+        review = read_patch(self.runner, self.finding, self._explanation, edits)
         tried = self._search.tried
+        proving = Proof(self.runner, findings, edits, self._search.stuck)
         proof = [
             f"No assertion in the patched files is removed or weaker ({review.assertions} in all).",
-            *Proof(self._runner, findings, edits, self._search.stuck).run(self._explanation),
+            *proving.run(self._explanation),
             f"With the patch, the test passes {tried}.",
         ]
-        originals = {path: self._files.read(path) for path in edits}
+        self.faults = proving.faults
+        originals = {path: self.files.read(path) for path in edits}
         result = {"patch": unified_diff(originals, edits), "proof": proof}
         if review.mitigations:
             hidden = f"the patch only hides that: it {review.mitigations[0]}"
             return self._end("mitigated", hidden, **result)
         return self._end("fixed", "with the patch it does not", **result)
 
-    def _begin(self, step: str) -> None:
+    def begin(self, step: str) -> None:
         self.step = step
         self._progress(step[0].upper() + step[1:])
 

@@ -3,7 +3,7 @@
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
-from flakeproof_shared.messages.repairs import RepairFinished
+from flakeproof_shared.messages.repairs import OddsChanged, RepairFinished
 from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import (
     IncidentObserved,
@@ -22,6 +22,7 @@ KINDS: dict[str, type[Announcement]] = {
         QuarantineProposed,
         LogJudged,
         RepairFinished,
+        OddsChanged,
         SpendChanged,
     )
 }

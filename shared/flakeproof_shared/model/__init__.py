@@ -18,6 +18,10 @@ class Unavailable(NoAnswer):
 class OverBudget(Unavailable):
     """The call was not made, as it could have cost more than is left."""
 
+    def __init__(self, why: str, budget: str) -> None:
+        super().__init__(why)
+        self.budget = budget
+
 
 class Unusable(NoAnswer):
     """The answer was paid for and thrown away."""

@@ -97,7 +97,11 @@ class Job:
 
     @property
     def dollars(self) -> float:
-        return float(self.client.spend.totals(job=self.account.job)[0]["dollars"])
+        return float(self.usage()["dollars"])
+
+    def usage(self) -> dict[str, Any]:
+        """Its calls, tokens and dollars so far."""
+        return self.client.spend.totals(job=self.account.job)[0]
 
     def ask(
         self,
@@ -176,10 +180,8 @@ class Conversation:
 
     def _call(self, seconds: float) -> anthropic.types.Message:
         client, account = self._job.client, self._job.account
-        price, why = (
-            price_of(account.model, client.settings),
-            why_no_model(client.settings, self._job.task),
-        )
+        price = price_of(account.model, client.settings)
+        why = why_no_model(client.settings, self._job.task)
         if why or not price:
             raise Unavailable(why)
         try:

@@ -52,7 +52,8 @@ class Spend:
                 if spent + dollars > (budget := getattr(self._budgets, name)):
                     raise OverBudget(
                         f"the model's `{name}` budget of ${budget:g} is used up: ${spent:.4f} is "
-                        f"spent, and the next call could cost ${dollars:.4f}"
+                        f"spent, and the next call could cost ${dollars:.4f}",
+                        name,
                     )
             connection.execute(delete(self._calls).where(calls.day < day - timedelta(KEPT_DAYS)))
             row = insert(self._calls).values(**account._asdict(), day=day, dollars=dollars)

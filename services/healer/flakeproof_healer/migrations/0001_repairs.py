@@ -1,4 +1,4 @@
-"""The repairs that have been tried, and how CI ran the tests that failed."""
+"""The repairs that have been tried, what they taught, and how CI ran the tests that failed."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,6 +16,27 @@ def upgrade() -> None:
         sa.Column("commit", sa.Text, primary_key=True),
         sa.Column("outcome", sa.Text, nullable=False),
         sa.Column("finished", sa.Float, nullable=False, index=True),
+    )
+    op.create_table(
+        "lessons",
+        sa.Column("id", sa.Text, primary_key=True),
+        *(
+            sa.Column(name, sa.Text, nullable=False)
+            for name in ("repo", "test_id", "shape", "cause")
+        ),
+        sa.Column("finished", sa.Float, nullable=False, index=True),
+        sa.Column("body", sa.Text, nullable=False),
+        sa.Index("lessons_by_test", "repo", "test_id"),
+        sa.Index("lessons_by_shape", "repo", "shape"),
+    )
+    op.create_table(
+        "model_results",
+        sa.Column("id", sa.Integer, primary_key=True),
+        *(
+            sa.Column(name, sa.Text, nullable=False)
+            for name in ("model", "cause", "error", "result")
+        ),
+        sa.Index("results_by_kind", "model", "cause", "error"),
     )
     op.create_table(
         "orders",

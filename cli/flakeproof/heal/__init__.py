@@ -1,0 +1,1 @@
+"""What `heal`, `diagnose`, `verify` and `scan --heal` have in common."""

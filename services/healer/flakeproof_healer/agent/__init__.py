@@ -1,0 +1,1 @@
+"""The model that takes over when no recipe has fixed a test."""

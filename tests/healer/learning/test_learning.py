@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from flakeproof_healer.learning.changes import are_made, changes_of, replayed
+from flakeproof_healer.learning.memory import open_healer_database
+from flakeproof_healer.learning.odds import Kind, Predictor
+from flakeproof_healer.learning.score import score
+from flakeproof_healer.root_cause import error_class, finish, markdown
+from flakeproof_pii_gate.redactor import PresidioRedactor
+from flakeproof_shared.autonomy import permission
+from flakeproof_shared.messages.repairs import Merits, Repair
+from flakeproof_shared.redaction import Redacted
+from flakeproof_shared.settings import Settings
+
+TEXTS = st.lists(st.sampled_from(["a\n", "b\r\n", "c\n", "é\n", "\n", "d"]), max_size=12).map(
+    "".join
+)
+
+
+@given(TEXTS, TEXTS)
+def test_changes_give_the_same_file_again_or_nothing(old, new):
+    edits, read = {"a.py": new.encode()}, {"a.py": old.encode()}.get
+    assert replayed(changes_of(edits, read, "a.py"), read) in (edits, None)
+
+
+def test_changes_are_found_again_in_a_longer_file_and_in_another_test_file():
+    old, new = b"start()\nsleep(1)\ncheck()\n", b"start()\njoin()\ncheck()\n"
+    changes = changes_of({"a.py": new}, {"a.py": old}.get, "a.py")
+    assert replayed(changes, {"a.py": b"x\n" + old}.get) == {"a.py": b"x\n" + new}
+    assert replayed(changes, {"b.py": old}.get, "b.py") == {"b.py": new}
+    assert [are_made(changes, {"a.py": text}.get) for text in (old, new)] == [False, True]
+
+
+def test_a_hopeless_class_is_skipped_explored_and_can_recover(tmp_path):
+    predictor = Predictor(open_healer_database(tmp_path), Settings().agent)
+    kind, history = Kind("model", "timing", "TimeoutError"), ""
+    for step in range(60):
+        result = "failed" if step < 25 else "fixed"
+        result = result if predictor.odds(kind).asks_next else "skipped"
+        predictor.note(kind, result)
+        history += {"failed": "x", "fixed": "+", "skipped": "."}[result]
+    assert history == "x" * 9 + "." * 9 + "x" + "." * 9 + "+" * 32
+    assert predictor.odds(kind._replace(error="KeyError")).chance == 0.5
+
+
+def test_each_part_of_the_score_counts_and_a_models_change_to_the_product_asks_a_person():
+    best = Merits(proof=1, lines=4, smells=[], changes_product=False)
+    assert score(best, by_model=True) == 1
+    worse = {"proof": 0.8, "lines": 100, "smells": ["a"], "fate": "closed", "recurred": True}
+    assert all(score(best.model_copy(update=dict([flaw])), False) < 1 for flaw in worse.items())
+    in_product = score(best.model_copy(update={"changes_product": True}), by_model=True)
+    assert permission(Settings(autonomy="autonomous"), "pull_request", in_product) == "ask"
+
+
+@pytest.mark.parametrize(
+    ("failure", "expected"),
+    [
+        ("assert 1 == 2", "AssertionError"),
+        ("KeyError: 'a'", "KeyError"),
+        ("org.opentest4j.AssertionFailedError: expected", "AssertionFailedError"),
+        ("Error: expect(locator).toBeVisible() failed", "Error"),
+        ("it went wrong", "other"),
+    ],
+)
+def test_the_class_of_an_error(failure, expected):
+    assert error_class(failure) == expected
+
+
+def test_a_report_is_redacted_and_its_text_cannot_leave_its_fence():
+    repair = Repair(
+        outcome="fixed",
+        reason="r",
+        failure="```\n# jane@corp.internal <script>",
+        patch='--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+a = "jane@corp.internal"\n',
+    )
+    report = markdown(Redacted(finish(repair, "shop", "local"), PresidioRedactor()))
+    assert "jane" not in report and "Held: patch" in report
+    assert "````text\n```\n# <EMAIL_ADDRESS:" in report and "<script>\n````" in report
