@@ -21,7 +21,7 @@ def add_sandbox_flags(parser: argparse.ArgumentParser) -> None:
         help="where the tests run (default: docker with --image, otherwise local)",
     )
     parser.add_argument("--python", metavar="EXE", help="the project's interpreter, for local")
-    parser.add_argument("--image", help="an image with the project's dependencies, for docker")
+    parser.add_argument("--image", help="for docker, an image to use in place of building one")
 
 
 def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
@@ -32,9 +32,10 @@ def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
 
         if args.python:
             raise BadInput("--python is for --sandbox local")
-        image = args.image or settings.base_image
-        terminal.progress(f"Sandbox: docker, with the image {image}")
-        return DockerSandbox(image)
+        if not args.image:
+            return _built(args.repo, vars(args).get("test") or "", settings)
+        terminal.progress(f"Sandbox: docker, with the image {args.image}")
+        return DockerSandbox(args.image)
 
     from flakeproof_healer.sandbox.local import LocalSandbox
 
@@ -45,6 +46,15 @@ def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
     sandbox = LocalSandbox(args.python or _project_python(args.repo))
     terminal.progress(f"Sandbox: local, with {sandbox.python}")
     return sandbox
+
+
+def _built(repo: Path, test: str, settings: Settings) -> Sandbox:
+    from flakeproof.heal.running import interruptible
+    from flakeproof_healer.environment.sandboxes import built_sandbox
+
+    terminal.progress("Sandbox: docker, with an image built for the project")
+    with interruptible() as stop:
+        return built_sandbox(repo, str(repo.resolve()), test, settings, terminal.progress, stop)
 
 
 def _project_python(repo: Path) -> str | None:

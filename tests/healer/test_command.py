@@ -80,7 +80,6 @@ def test_the_choice_of_sandbox(tmp_path, monkeypatch):
         return sandbox_from(args, Settings(**settings))
 
     assert chosen("--image", "shop").image == "shop"
-    assert chosen(sandbox="docker", base_image="base").image == "base"
     monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     assert chosen().python == sys.executable
     for name in ("active", ".venv"):

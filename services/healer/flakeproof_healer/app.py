@@ -7,13 +7,13 @@ from prometheus_client import Counter
 
 from flakeproof_healer.agent import records
 from flakeproof_healer.checkout import GitFailed, checkout
+from flakeproof_healer.environment.sandboxes import configured_sandbox
 from flakeproof_healer.healing import heal
 from flakeproof_healer.learning.memory import present
 from flakeproof_healer.ledger import Ledger
 from flakeproof_healer.mending import Mender, Workshop
 from flakeproof_healer.recorded import Orders
 from flakeproof_healer.root_cause import finish
-from flakeproof_healer.sandbox import Sandbox
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.follow_ups import ProofRequested, PullRequestEnded
@@ -102,7 +102,7 @@ class _Healer:
                 return heal(
                     tree,
                     request.test_id,
-                    self._sandbox(request.repo),
+                    configured_sandbox(request.repo, tree, request.name, settings, stop),
                     seconds=settings.repair_seconds,
                     progress=lambda _: None,  # It names tests, which a log must not.
                     stop=stop,
@@ -114,15 +114,6 @@ class _Healer:
         except GitFailed as error:
             log.warning("cannot fetch the repository: %s", error)
             raise
-
-    def _sandbox(self, repo: str) -> Sandbox:
-        from flakeproof_healer.sandbox.docker import DockerSandbox
-        from flakeproof_healer.sandbox.local import LocalSandbox
-
-        source = self._settings.repositories[repo]
-        if self._settings.sandbox == "local":
-            return LocalSandbox(source.python)
-        return DockerSandbox(source.image or self._settings.base_image)
 
 
 def _read(tree: Path, name: str) -> bytes | None:

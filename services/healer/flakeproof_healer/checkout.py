@@ -8,8 +8,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +18,8 @@ from flakeproof_shared.identity import digest
 
 GIT_SECONDS = 600
 _BRANCHES = "+refs/heads/*:refs/heads/*"
+_THEIR_HEAD = "refs/flakeproof/head"
+_NO_FETCHING = {"GIT_ALLOW_PROTOCOL": "none"}
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.autoDetach=false")
 # Outranks the repository's own .gitattributes, so that files come out as they were committed.
 _ATTRIBUTES = "* -filter -text -ident -working-tree-encoding\n"
@@ -36,6 +38,35 @@ def checkout(url: str, commit: str, cache_dir: Path, stop: threading.Event) -> I
     """`url` is trusted and `commit` is not. Raises BadInput, GitFailed or Stopped."""
     if not re.fullmatch("[0-9a-fA-F]{7,64}", commit):
         raise BadInput("the commit is not 7 to 64 hexadecimal digits")
+    with _export(url, cache_dir, stop, [_BRANCHES], lambda git: git.reachable(commit)) as tree:
+        yield tree
+
+
+def checkout_revision(
+    url: str, revision: str, cache_dir: Path, stop: threading.Event
+) -> AbstractContextManager[Path]:
+    """Any commit, branch or tag, for the person who names it. Keep its cache apart."""
+    refs = [_BRANCHES, "+refs/tags/*:refs/tags/*", f"+HEAD:{_THEIR_HEAD}"]
+    return _export(url, cache_dir, stop, refs, lambda git: git.resolve(revision))
+
+
+def ask_git(tree: Path, *arguments: str) -> str:
+    """A question about a working tree, whose own settings get to run nothing."""
+    settings = [word for each in _SETTINGS for word in ("-c", each)]
+    answer = subprocess.check_output(
+        ["git", *settings, "-C", tree, *arguments],
+        env={k: v for k, v in os.environ.items() if k not in _LOCATING} | _NO_FETCHING,
+        stdin=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        timeout=GIT_SECONDS,
+    )
+    return os.fsdecode(answer)
+
+
+@contextmanager
+def _export(
+    url: str, cache_dir: Path, stop: threading.Event, refs: list[str], find: Callable[["_Git"], str]
+) -> Iterator[Path]:
     address, login = _without_login(url)
     cache = cache_dir.absolute() / digest(address)
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -44,8 +75,8 @@ def checkout(url: str, commit: str, cache_dir: Path, stop: threading.Event) -> I
         tree = Path(folder, "tree")
         tree.mkdir()
         with _locked(cache, stop):
-            git.update(address, login)
-            git.export(git.reachable(commit.lower()), tree)
+            git.update(address, login, refs)
+            git.export(find(git), tree)
         yield tree
 
 
@@ -53,25 +84,37 @@ class _Git:
     def __init__(self, cache: Path, stop: threading.Event) -> None:
         self._cache, self._stop = cache, stop
 
-    def update(self, address: str, login: dict[str, str]) -> None:
+    def update(self, address: str, login: dict[str, str], refs: list[str]) -> None:
         self._run("init", "--bare", "--template=")
         (self._cache / "info").mkdir(exist_ok=True)
         (self._cache / "info/attributes").write_text(_ATTRIBUTES)
         options = ["--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]
-        self._run("fetch", *options, "--", address, _BRANCHES, variables=login)
+        self._run("fetch", *options, "--", address, *refs, variables=login)
 
     def reachable(self, commit: str) -> str:
         """The whole id. Looked up among commits, as a branch may be named like one."""
         history = self._run("rev-list", "--branches")
-        found = re.findall(f"^{commit}[0-9a-f]*$", history, re.MULTILINE)
+        found = re.findall(f"^{commit.lower()}[0-9a-f]*$", history, re.MULTILINE)
         if len(found) != 1:
             problem = "is ambiguous" if found else "is not on any branch of the repository"
             raise BadInput(f"the commit {problem}")
         return str(found[0])
 
+    def resolve(self, revision: str) -> str:
+        name = re.sub("^HEAD(?![^~^])", _THEIR_HEAD, revision)
+        try:
+            return self._run("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")[:-1]
+        except GitFailed:
+            raise BadInput("the repository has no such commit, branch or tag") from None
+
     def export(self, commit: str, tree: Path) -> None:
+        """The files get the commit's date, by which a build resolves their dependencies."""
         places = {"GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(tree.with_name("index"))}
         self._run("read-tree", "--reset", "-u", "--no-recurse-submodules", commit, variables=places)
+        moment = int(self._run("log", "-1", "--no-show-signature", "--format=%ct", commit) or 0)
+        for folder, _, names in os.walk(tree):
+            for name in names:
+                os.utime(Path(folder, name), (moment, moment), follow_symlinks=False)
 
     def _run(self, *arguments: str, variables: dict[str, str] | None = None) -> str:
         environment = {k: v for k, v in os.environ.items() if k not in _LOCATING} | {

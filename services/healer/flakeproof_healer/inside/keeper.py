@@ -20,7 +20,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import processes
+from . import generated, processes
 from .files import Snapshot, remove, remove_strays
 
 MARK = b"\x1eflakeproof:"
@@ -43,6 +43,7 @@ class Program:
         self._tail = b""
         environment = dict(os.environ, HOME=str(root / "home"), TMPDIR=str(root / "tmp"))
         environment.update(variables, PYTHONDONTWRITEBYTECODE="1")
+        environment["FLAKEPROOF_COPY"] = str(root / "project")
         if (root / "supplied").exists():
             path = [str(root / "supplied"), environment.get("PYTHONPATH")]
             environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
@@ -135,6 +136,8 @@ class Keeper:
                 # The healer wrote this archive. Newer Pythons would refuse its links.
                 tar.extraction_filter = lambda member, path: member
                 tar.extractall(self._root / into)
+        if into == "project":
+            generated.add_to(self._root / into)
 
     def find_module(self, name: str) -> dict[str, Any]:
         return {"events": [{"found": name}] if importlib.util.find_spec(name) else []}
@@ -177,7 +180,9 @@ class Keeper:
         self._program.tell(request)
         reply = self._program.listen(patience)
         if reply["ended"] == "done":
-            processes.end_all_but(self._kept)
+            # A program may keep what it has started, such as a warm JVM.
+            kept = {pid for event in reply["events"] for pid in event.get("keep", ())}
+            processes.end_all_but(self._kept | kept)
         else:
             self.end_program()
         return reply

@@ -4,7 +4,7 @@ import os
 import stat
 import tarfile
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -25,8 +25,9 @@ class Archive:
         self.size = file.tell()
         file.seek(0)
         with tarfile.open(fileobj=file) as tar:
-            self._places = {m.name: (m.offset_data, m.size) for m in tar if m.isfile()}
-            self._links = {member.name for member in tar if member.issym()}
+            self.members = tar.getmembers()
+        self._places = {m.name: (m.offset_data, m.size) for m in self.members if m.isfile()}
+        self._links = {member.name for member in self.members if member.issym()}
 
     def chunks(self) -> Iterator[bytes]:
         self._file.seek(0)
@@ -59,27 +60,30 @@ class Archive:
 
 
 @contextmanager
-def pack(sources: Mapping[str, Path], budget: Budget) -> Iterator[Archive]:
+def pack(
+    sources: Mapping[str, Path], budget: Budget, is_wanted: Callable[[str], bool] = bool
+) -> Iterator[Archive]:
     """Archive each file or folder under its key, without history, virtualenvs and caches."""
     with tempfile.TemporaryFile() as file:
         with tarfile.open(fileobj=file, mode="w") as tar:
             for name, source in sources.items():
                 root = source.resolve()
-                for path in _walk(root):
+                for path, inner_name in _walk(root, Path(name), is_wanted):
                     budget.check()
-                    _add(tar, path, root, Path(name, path.relative_to(root)).as_posix())
+                    _add(tar, path, root, inner_name)
         yield Archive(file)
 
 
-def _walk(path: Path) -> Iterator[Path]:
-    yield path
+def _walk(path: Path, name: Path, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str]]:
+    yield path, name.as_posix()
     if path.is_dir() and not path.is_symlink() and os.access(path, os.R_OK | os.X_OK):
         for child in sorted(path.iterdir()):
             is_environment = any(
                 os.path.lexists(child / mark) for mark in ("pyvenv.cfg", "conda-meta")
             )
-            if child.name not in _LEFT_OUT and not is_environment:
-                yield from _walk(child)
+            inner = name / child.name
+            if child.name not in _LEFT_OUT and not is_environment and is_wanted(inner.as_posix()):
+                yield from _walk(child, inner, is_wanted)
 
 
 def _add(tar: tarfile.TarFile, path: Path, root: Path, name: str) -> None:
