@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from flakeproof_shared.smells.catalog import SMELLS
+from flakeproof_shared.smells.nodes import row_of
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.silencing import Silence
 from flakeproof_shared.syntax import language_of
@@ -33,7 +34,7 @@ def find_smells(
     outline = Outline(language, source, setups)
     silence = Silence(outline)
     found = {
-        (node.start_point.row + 1, name)
+        (row_of(node) + 1, name)
         for name, smell in SMELLS.items()
         for node in smell.find(outline)
         if not (obey_comments and silence.covers(name, node))

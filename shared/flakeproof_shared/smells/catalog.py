@@ -9,6 +9,7 @@ from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.rules import (
     assertions,
     clock,
+    constants,
     exceptions,
     network,
     order,
@@ -37,7 +38,7 @@ SMELLS = {
         "Assert on the result, or say in the test's name that it only must not throw.",
     ),
     "constant_assertion": Smell(
-        assertions.constant_assertions,
+        constants.constant_assertions,
         "The assertion holds whatever the code does.",
         "Assert on a value that the code under test produced.",
     ),

@@ -78,6 +78,17 @@ def receiver(call: Node) -> Node | None:
     return owner and bare(owner)
 
 
+def row_of(node: Node) -> int:
+    """In a chain of calls, that of the last method's name."""
+    if node.type in CALLS:
+        node = (
+            field(node, "name")
+            or field(field(node, "function") or node, "attribute", "property")
+            or node
+        )
+    return node.start_point.row
+
+
 def dotted(start: Node) -> str:
     """A call's or a value's name: `time.sleep`, `new Random`, `expect().toBe`, `rows[].id`."""
     steps: list[str] = []
@@ -147,9 +158,13 @@ def variables(root: Node) -> Iterator[Node]:
 def is_in_text(node: Node, statement: Node) -> bool:
     """Whether the value only becomes part of a longer string, such as a unique name."""
     outer = node.parent
-    while (
-        outer and statement.start_byte <= outer.start_byte and outer.end_byte <= statement.end_byte
-    ):
+    for _ in range(_LONGEST_CHAIN):
+        if (
+            not outer
+            or outer.start_byte < statement.start_byte
+            or outer.end_byte > statement.end_byte
+        ):
+            break
         joined = operator(outer) in ("+", "%") and any(s.type in STRINGS for s in children(outer))
         if joined or outer.type in HOLES:
             return True

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from tree_sitter import Node
 
@@ -16,6 +17,7 @@ from flakeproof_shared.syntax import parse, text
 # A function given to one of these runs as a step of its caller. Any other is a stand-in or a
 # worker, where a sleep or a catch plays a part that the test wants played.
 _STEPS = re.compile(r"step|then|act|within|each|forEach|Promise|waitFor|toPass|assertAll")
+_LOOK_AHEAD = 300
 _OWN = re.compile(r"^(self|cls|this)\.")
 
 
@@ -24,10 +26,12 @@ class Outline:
         self.language = grammar if grammar in ("python", "java") else "javascript"
         self.source = source
         self.setups = setups
-        self.parts = find_parts(grammar, parse(grammar, source))
+        self.root = parse(grammar, source)
+        self.parts = find_parts(grammar, self.root)
         self.imports: dict[str, str] = {}
         self.functions: dict[str, list[Part]] = defaultdict(list)
         self.calls: dict[str, list[Part]] = defaultdict(list)  # by the method's name
+        self._said: dict[tuple[Part, re.Pattern[bytes]], bool] = {}
         self._starts = [part.start for part in self.parts]
         self._kinds: dict[str, list[Part]] = defaultdict(list)
         self._assigned: dict[tuple[Part | None, str], list[Part]] = defaultdict(list)
@@ -70,7 +74,9 @@ class Outline:
         return self.parts[part.inner.start : part.inner.stop]
 
     def between(self, start: int, end: int) -> list[Part]:
-        return self.parts[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+        """The parts that begin in this span, as far as a rule has reason to look ahead."""
+        first = bisect_left(self._starts, start)
+        return self.parts[first : min(first + _LOOK_AHEAD, bisect_left(self._starts, end))]
 
     def at(self, offset: int) -> Part | None:
         """The innermost part that holds this byte."""
@@ -80,8 +86,21 @@ class Outline:
             part = part.parent
         return part
 
+    def mentions(self, word: str) -> list[Part | None]:
+        """The innermost part around each place where the word stands, in a string too."""
+        return [self.at(offset) for offset in self._words.get(word.encode(), ())]
+
+    @cached_property
+    def _words(self) -> dict[bytes, list[int]]:
+        offsets = defaultdict(list)
+        for word in re.finditer(rb"[\w$\x80-\xff]+", self.source):
+            offsets[word[0]].append(word.start())
+        return offsets
+
     def says(self, part: Part, pattern: re.Pattern[bytes]) -> bool:
-        return bool(pattern.search(self.source, part.start, part.end))
+        if (part, pattern) not in self._said:
+            self._said[part, pattern] = bool(pattern.search(self.source, part.start, part.end))
+        return self._said[part, pattern]
 
     def runner(self, part: Part) -> Part | None:
         """The function of which this part is a step."""

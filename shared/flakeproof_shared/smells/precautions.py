@@ -27,16 +27,18 @@ class Precaution:
         return bool(names or scopes & {None, *part.outwards()} - {part.test})
 
     @cached_property
-    def _takers(self) -> tuple[set[Part | None], set[bytes]]:
+    def _takers(self) -> tuple[set[Part | None], set[str]]:
         outline = self._outline
         scopes: set[Part | None] = set()
-        names: set[bytes] = set()
+        names: set[str] = set()
         waiting = [outline.at(match.start()) for match in self._pattern.finditer(outline.source)]
         for setup in outline.setups:
             its_scopes, its_names = Precaution(setup, self._pattern)._takers
             scopes |= its_scopes & {None}
             for name in its_names:
-                waiting += self._uses(name)
+                if uses := outline.mentions(name):
+                    names.add(name)
+                    waiting += uses
         while waiting:
             part = waiting.pop()
             if part and part.kind in ("comment", "import"):
@@ -44,14 +46,10 @@ class Precaution:
             owner = part and (part.test or _owner(part))
             if not owner or owner.kind == "class" or owner.role in ("test", "suite"):
                 scopes.add(owner)
-            elif (name := owner.name.encode()) not in names:
+            elif (name := owner.name) not in names:
                 names.add(name)
-                waiting += self._uses(name)
+                waiting += outline.mentions(name)
         return scopes, names
-
-    def _uses(self, name: bytes) -> list[Part | None]:
-        uses = re.finditer(rb"\b%s\b" % re.escape(name), self._outline.source)
-        return [self._outline.at(use.start()) for use in uses]
 
 
 def _owner(part: Part) -> Part | None:

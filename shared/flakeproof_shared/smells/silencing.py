@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from tree_sitter import Node
 
+from flakeproof_shared.smells.nodes import row_of
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.syntax import text
 
@@ -29,7 +30,7 @@ class Silence:
 
     def covers(self, smell: str, node: Node) -> bool:
         """A formatter may move a comment to either end of a statement that it wraps."""
-        rows = {node.start_point.row}
+        rows = {row_of(node)}
         if self._rows and (part := self._outline.at(node.start_byte)):
             if part.kind == "function":
                 rows.add(part.whole.start_point.row)

@@ -1,4 +1,4 @@
-"""Tests that check nothing, and assertions that cannot fail."""
+"""Tests that check nothing."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
-from flakeproof_shared.smells.checks import always_fails, is_assertion, operands
+from flakeproof_shared.smells.checks import is_assertion
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.roles import header, parameters, title
@@ -18,7 +18,10 @@ _MAY_CHECK = re.compile(
     r"\b(until\w*|await\w*|raise_for_status|fnmatch_lines|doctest|cy\.(.*\.)?contains)\b|"
     r"(^|\.)_?(test|do_?[tT]est|run_?[tT]est)[\w]*$|(^|\.)find(All)?By[A-Z]"
 )
-_PROPERTY_CHECK = re.compile(rb"\.should\b|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)")
+_PROPERTY_CHECK = re.compile(
+    rb"\.should\b|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)|"
+    rb"(simplefilter|filterwarnings)\(\s*.error"
+)
 _NOT_RUN_OR_EXPECTS = re.compile(
     r"@(.*\.)?(skip\b(?!if)|xfail|expectedFailure|raises|abstractmethod|\w*compare|"
     r"Disabled\b|Ignore|Override|Expected)|\b(expected\w*|timeout)\s*=|enabled\s*=\s*false|@Timeout"
@@ -36,12 +39,6 @@ _FRAMEWORKS = re.compile(r"(@playwright|@testing-library|node:|org\.(junit|mocki
 _JAVA_LIBRARY = re.compile(r"mock|spy|when|given|do(Return|Nothing|Answer)|any\w*|eq|asList")
 _CALLBACKS = {"done", "cb", "callback", "next", "fn", "end", "finish"}
 _CYPRESS_ACTIONS = {"visit", "get", "wait", "log", "reload", "viewport", "intercept", "go"}
-_SAME = re.compile(
-    r"(?i)(assert_?)?((deep)?(strict)?equals?|eql?|same|is)|to(Be|(Strict)?Equal)|is(EqualTo|SameAs)"
-)
-_TRUTH = re.compile(r"(?i)assert_?|ok|(assert_?|is|toBe)?(true|truthy)")
-_FALSEHOOD = re.compile(r"(?i)(assert_?|is|toBe)?(false|falsy)")
-_ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan|order")
 
 
 def unchecked_tests(outline: Outline) -> Iterator[Node]:
@@ -133,64 +130,3 @@ def _is_excused(test: Part, outline: Outline) -> bool:
         if sum(text(name) in done for name in nodes.variables(body)) > direct:
             return True
     return any(part.name == "new Promise" and "setTimeout" not in text(part.node) for part in inner)
-
-
-def constant_assertions(outline: Outline) -> Iterator[Node]:
-    for part in outline.of("assert") + outline.of("call"):
-        if part.function and is_assertion(part, outline) and _is_constant(part, outline):
-            handler = part.parent if part.parent and part.parent.kind == "catch" else None
-            tried = outline.inside(handler.parent) if handler and handler.parent else []
-            # It only fills the handler of an exception that the test does insist on.
-            if not any(always_fails(other, outline) for other in tried):
-                yield part.node
-
-
-def _is_constant(assertion: Part, outline: Outline) -> bool:
-    if any(assertion.within("call")) or re.search(r"\.not\b", assertion.name):
-        return False
-    method = assertion.method or "assert"
-    if method == "expect" and assertion.node.parent:  # Chai: expect(true).to.be.true
-        chain = re.compile(rb"\.to(?:\.be)?\.(true|false|ok)\b").match(
-            outline.source, assertion.end
-        )
-        method = chain[1].decode() if chain else ""
-    comparing = _SAME.fullmatch(method)
-    if not (comparing or _TRUTH.fullmatch(method) or _FALSEHOOD.fullmatch(method)):
-        return False
-    if not (given := operands(assertion)):
-        return False
-    if comparing:
-        if outline.language == "java" and len(given) > 2 and not all(map(nodes.is_literal, given)):
-            return False  # the message comes first in JUnit 4, and last in JUnit 5
-        return _are_same(given[:2], assertion) or (
-            len(given) == 3 and outline.language == "java" and _are_same(given[1:], assertion)
-        )
-    if outline.language == "java" and len(given) == 2 and given[0].type in nodes.STRINGS:
-        given = given[1:]  # JUnit 4 takes the message first
-    if _FALSEHOOD.fullmatch(method):
-        return given[0].type == "false"
-    if len(given) == 2 and given[0].parent and nodes.operator(given[0].parent):
-        return _are_same(given, assertion)
-    return _is_true(given[0])
-
-
-def _is_true(node: Node) -> bool:
-    if nodes.operator(node) in ("or", "||"):
-        return any(side.type == "true" for side in nodes.children(node))
-    if node.type in nodes.STRINGS:
-        return bool(nodes.unquoted(node))
-    if node.type == "tuple":
-        return bool(nodes.children(node))
-    if node.type in ("not_operator", "unary_expression"):
-        return text(node) in ("not False", "!false")
-    return node.type == "true" or bool(nodes.number(node))
-
-
-def _are_same(pair: list[Node], assertion: Part) -> bool:
-    if len(pair) != 2 or text(pair[0]) != text(pair[1]):
-        return False
-    if nodes.is_literal(pair[0]):
-        return True
-    # `x == x` is a fair test of an equality method.
-    test = assertion.test
-    return bool(pair[0].type == "identifier" and test and not _ABOUT_EQUALITY.search(title(test)))

@@ -1,6 +1,7 @@
 """Readings of the real clock that decide an assertion."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -34,25 +35,35 @@ _CONVERSIONS = re.compile(
     r"int|float|str|round|abs|floor|ceil|approx|between|format|strftime|String|Number|Date|"
     r"valueOf|to(Millis|Seconds)|of\w+|timedelta"
 )
+_CALENDAR_CONDITION = re.compile(
+    rb"(?i)\.(get|iso)?(hours?|(week)?day(OfWeek)?|month|(full)?year)(\(\))? *([<>]|[=!]=|in )"
+)
+_SETTER = re.compile(r"\.(set|clear|setTime(InMillis)?|setFullYear)")
+_MOST_USES = 100
+_AMPLE = re.compile(r"(?i)minutes|hours|days|\b(60|3600|86400)(_?000)?\b")
 
 
 def asserted_readings(outline: Outline) -> Iterator[Node]:
     frozen = Precaution(outline, _FROZEN)
-    uses: dict[Part, dict[str, list[Node]]] = {}
+    uses: dict[Node, dict[str, list[Node]]] = {}
     for call in outline.calling(_METHODS):
-        test = call.test
-        if not test or not _is_reading(call) or frozen.covers(call):
+        in_helper = not call.test and call.function and call.function.role != "suite"
+        if in_helper or not _is_reading(call):
             continue
-        if _is_overwritten(call, outline) or (
-            not assertion_around(call, outline)
-            and nodes.is_in_text(call.node, call.statement().node)
-        ):
+        if frozen.covers(call) if call.test else frozen.covers_from_outside(call):
             continue
-        if test not in uses:
-            uses[test] = defaultdict(list)
-            for name in nodes.variables(test.node):
-                uses[test][text(name)].append(name)
-        if _decides(call, uses[test], outline):
+        statement = call.statement()
+        in_name = not is_assertion(statement, outline) and nodes.is_in_text(
+            call.node, statement.node
+        )
+        if in_name or _is_overwritten(call, outline):
+            continue
+        scope = call.test.node if call.test else outline.root
+        if scope not in uses:
+            uses[scope] = defaultdict(list)
+            for name in nodes.variables(scope):
+                uses[scope][text(name)].append(name)
+        if _decides(call, uses[scope], outline):
             yield call.node
 
 
@@ -67,10 +78,8 @@ def _is_overwritten(reading: Part, outline: Outline) -> bool:
     holder = reading.parent
     if not reading.test or not holder or holder.kind != "assignment":
         return False
-    setter = rb"\b%s\.(set|clear|setTime(InMillis)?|setFullYear)\(" % re.escape(
-        holder.name.encode()
-    )
-    return outline.says(reading.test, re.compile(setter))
+    following = outline.between(holder.end, reading.test.end)
+    return any(_SETTER.fullmatch(part.name.removeprefix(holder.name)) for part in following)
 
 
 def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bool:
@@ -103,10 +112,13 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
                 return False
             if nodes.holds(nodes.field(user.node, "right", "value"), node):
                 followed.add(user.name)
-                later = [use for use in uses[user.name] if use.start_byte >= user.end]
+                first = bisect_left(uses[user.name], user.end, key=lambda use: use.start_byte)
+                later = uses[user.name][first : first + _MOST_USES]
                 waiting += [(use, outline.at(use.start_byte)) for use in later]
         elif user.kind == "loop" and nodes.holds(nodes.field(user.node, "condition"), node):
             return False  # the deadline of a poll
+        elif user.role == "test" and _CALENDAR_CONDITION.match(outline.source, node.end_byte):
+            asserted = True  # the hour or the day picks the test's branch
     return asserted
 
 
@@ -124,6 +136,10 @@ def _depends_on(assertion: Part, node: Node, as_read: bool) -> bool:
     # That one moment comes before another holds on any machine, at any date.
     written = " ".join([assertion.name, *map(text, given)])
     ordered = re.search(r"[<>]|Less|Greater|Between|Before|After|least|most|above|below", written)
+    if (ordered or re.search(r"approx|Almost|Close|within", written)) and _AMPLE.search(
+        text(assertion.node)
+    ):
+        return False
     return not (as_read and ordered and not re.search(r"\b\d|[-+]|[A-Z_]{4}", written))
 
 
@@ -132,4 +148,8 @@ def _is_judged_as_is(reading: Part, call: Part, outline: Outline) -> bool:
     assertion = assertion_around(call, outline)
     if not assertion or reading.node not in nodes.values(call.node):
         return False
-    return any(operand.type in nodes.STRINGS for operand in operands(assertion))
+    if call.name.startswith("new ") or re.search(
+        r"(?i)null|none|defined|instance|type|throw", assertion.name + call.name
+    ):
+        return False
+    return all(node == call.node or nodes.is_literal(node) for node in operands(assertion))

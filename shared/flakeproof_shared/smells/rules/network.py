@@ -44,7 +44,8 @@ _METHODS = re.compile(
 _MOCKED = re.compile(
     rb"\b(responses\.|aioresponses|respx|httpretty|pook|vcr|betamax|cassette|mocket|nock|msw)|"
     rb"(?i:(requests?|httpx?|fetch|axios)_?mock|mock_?(fetch|axios|adapter|agent|transport))|"
-    rb"setupServer|MockRestServiceServer|Hoverfly|\.route(FromHAR|_from_har)?\(|cy\.intercept|"
+    rb"setupServer|jasmine\.Ajax|[fF]akeServer|FakeXML|moxios|"
+    rb"MockRestServiceServer|Hoverfly|\.route(FromHAR|_from_har)?\(|cy\.intercept|"
     rb"\.mount\(|transport=|\bfetch\s*=[^=]|@Mock\b|mock\(\w*(Client|Template|URL)|"
     rb"(patch|setattr|spyOn|stub\w*|mock|method)(\.object)?\(\s*[^\n]{0,80}"
     rb"(?i:request|http|url|socket|fetch|axios|session|got\b)"
@@ -63,6 +64,7 @@ _LISTENERS = re.compile(
     r"\w*Server(Socket)?|DatagramSocket|WireMock(Rule|Extension)|TCPSite|withFixedExposedPort|"
     r"run|start|port|create|forPort"
 )
+_PORTS = range(1024, 65536)  # a smaller number is more often a backlog or a count
 _VAGUE = {"run", "start", "port", "create", "forPort"}
 _SERVERS = re.compile(r"(?i)server|app\b|uvicorn|wiremock|options\(\)")
 _NO_REAL_SOCKET = re.compile(
@@ -72,27 +74,28 @@ _NO_REAL_SOCKET = re.compile(
 
 def outside_requests(outline: Outline) -> Iterator[Node]:
     for call, host, _ in _requests(outline):
-        if _is_outside(host):
+        only_parsed = "name" in call.method.lower() and host.replace(".", "").isdigit()
+        if _is_outside(host) and not only_parsed:
             yield call.node
 
 
 def fixed_ports(outline: Outline) -> Iterator[Node]:
-    for call, host, port in _requests(outline):
-        # A browser test's server is started for the whole run, where the runner's settings say.
-        local = host in ("localhost", "127.0.0.1")
-        if local and port > 1023 and call.root != "cy" and not _VISITS.fullmatch(call.name):
-            yield call.node
     mocked = Precaution(outline, _NO_REAL_SOCKET)
+    served = set()
     for call in outline.calling(_LISTENERS):
         if call.method in _VAGUE and not _SERVERS.search(_full_name(call, outline)):
             continue
         if call.method == "bind" and outline.language == "javascript":
             continue
-        if (
-            1023 < _port(call.node, call, outline) < 65536
-            and not mocked.covers(call)
-            and not is_meant_to_fail(call, outline)
-        ):
+        port = _port(call.node, call, outline)
+        if port in _PORTS and not mocked.covers(call) and not is_meant_to_fail(call, outline):
+            served.add(port)
+            yield call.node
+    for call, host, port in _requests(outline):
+        # A browser test's server is started for the whole run, where the runner's settings say.
+        in_browser = call.root == "cy" or _VISITS.fullmatch(call.name)
+        local = host in ("localhost", "127.0.0.1") and port in _PORTS
+        if local and port not in served and not in_browser:
             yield call.node
 
 
@@ -171,7 +174,8 @@ def _holds_address(call: Node) -> bool:
 
 def _is_outside(host: str) -> bool:
     try:
-        return ipaddress.ip_address(host).is_global
+        address = ipaddress.ip_address(host)
+        return address.is_global and not address.is_multicast
     except ValueError:
         return bool(re.search(r"\.[a-z]{2,}$", host)) and not _NOWHERE.search(host)
 

@@ -39,7 +39,8 @@ _IN_ORDER = re.compile(
 )
 # Most files have nothing unordered, and their assertions need no look.
 _HINT = re.compile(
-    rb"set\(|[=(] *\{|dir|glob|completed|unordered|Hash|(Set|Map)\.|Files|getDeclared|getMethods|fetchall"
+    rb"set\(|[=(] *\{|dir|glob|completed|unordered|"
+    rb"Hash|(Set|Map)\.|Files|getDeclared|getMethods|fetchall"
 )
 _QUERY = re.compile(r"(?is)\s*select\b(?!.*(order\s+by|count\())")
 
@@ -120,9 +121,11 @@ def _order_of(node: Node, user: Part, outline: Outline, depth: int = 8) -> str |
 
 
 def _is_sorted(variable: Node, user: Part, outline: Outline) -> bool:
-    name = re.escape(variable.text or b"")
-    sorting = re.compile(rb"\b%s\.sort\(|\bsort\(\s*%s\b" % (name, name))
-    return bool(user.test and outline.says(user.test, sorting))
+    name = text(variable)
+    return any(
+        call.test is user.test and name in (call.root, *map(text, nodes.values(call.node)))
+        for call in outline.calls.get("sort", [])
+    )
 
 
 def _has_one_item(assertion: Part, outline: Outline) -> bool:

@@ -12,7 +12,8 @@ from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
 
 _MOCKED = rb"|(patch|setattr|spyOn|stub|mock\w*|replace)[.(][^\n]{0,80}[rR]andom|Math\.random\s*="
-_SEEDED = rb"\((?!\s*(None\s*)?\))"
+_NO_SEED = rb"None\s*\)|[\w.(]*(time(_ns)?|now|currentTimeMillis|nanoTime)\("
+_SEEDED = rb"\((?!\s*(\)|" + _NO_SEED + rb"))"
 # A draw from a global generator, and what makes it repeatable.
 _DRAWS = [
     (
@@ -25,7 +26,10 @@ _DRAWS = [
         r"torch\.rand(n|int|perm)?(_like)?",
         rb"seed(_\w+)?" + _SEEDED + rb"|set_state",
     ),
-    (r"Math\.random|(_|lodash)\.(random|shuffle|sample|sampleSize)", rb"seedrandom"),
+    (
+        r"Math\.random|crypto\.randomInt|(_|lodash)\.(random|shuffle|sample|sampleSize)",
+        rb"seedrandom",
+    ),
     (r"faker\.(number|datatype|date|helpers)\.\w+", rb"seed" + _SEEDED),
     (r"(.*\.)?(ThreadLocalRandom\.current|RandomUtils\.next\w+)", rb"(?!)"),
 ]
@@ -50,10 +54,15 @@ def unseeded_draws(outline: Outline) -> Iterator[Node]:
     for call in outline.of("call"):
         seed = next((seed for draw, seed in sources if draw.fullmatch(call.name)), None)
         for needed, generator in _GENERATORS.items():
-            if generator.fullmatch(call.name) and len(nodes.arguments(call.node)) < needed:
+            if generator.fullmatch(call.name) and not _is_given_seed(call, needed):
                 seed = reseeded
         if seed and not seed.covers(call) and not _is_harmless(call, outline):
             yield call.node
+
+
+def _is_given_seed(call: Part, position: int) -> bool:
+    given = nodes.values(call.node)[position - 1 :]
+    return bool(given) and not re.match(_NO_SEED, (given[0].text or b"") + b")")
 
 
 def _is_harmless(call: Part, outline: Outline) -> bool:

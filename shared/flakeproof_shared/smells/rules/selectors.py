@@ -11,7 +11,7 @@ from flakeproof_shared.syntax import text, walk
 
 _BROWSER = re.compile(
     rb"(?i:playwright|selenium|selenide|puppeteer|webdriver|wdio|protractor|testcafe)|"
-    rb"\b(cy|page|driver|browser|By)\."
+    rb"\b(cy|page|driver|browser|By)\.|find_element|\.locator\("
 )
 _FINDERS = re.compile(
     r"locator|(frame_?)[lL]ocator|\$\$?(x|eval)?|(query|wait_?[fF]or)_?[sS]elector(_?[aA]ll)?|"

@@ -10,8 +10,8 @@ from flakeproof_shared.smells import nodes
 from flakeproof_shared.smells.checks import is_assertion
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
-from flakeproof_shared.smells.precautions import Precaution
-from flakeproof_shared.smells.roles import parameters
+from flakeproof_shared.smells.roles import header, parameters
+from flakeproof_shared.smells.rules.settings import unrestored_settings
 from flakeproof_shared.syntax import text
 
 _MUTATORS = re.compile(
@@ -24,20 +24,16 @@ _CONTAINERS = re.compile(
 )
 _LITERAL_CONTAINERS = {"list", "dictionary", "set", "array", "object"}
 _APPENDERS = {"append", "extend", "push", "incrementAndGet"}
+_WIDE_SCOPE = re.compile(r"scope\s*=\s*.(class|module|package|session)")
 _RESETS = re.compile(r"(?i)clear|reset")
-# A change to the whole process, and the word by which its undoing is known.
-_PROCESS_WIDE = re.compile(
-    r"os\.(environ)(?:\[\]|\.update)|process\.(env)(?:\.\w+|\[\])|os\.(chdir)|process\.(chdir)|"
-    r"System\.set(Property|Out|Err)|(?:.*\.)?(Locale|TimeZone)\.setDefault"
-)
-_RESTORING = rb"patch\.dict|Restore\w*Propert|(?i:(restore|preserve|isolate|clean|reset)d?_?env)"
 
 Key = tuple[Part | None, str]
 
 
 def leaked_changes(outline: Outline) -> Iterator[Node]:
     yield from _shared_variables(outline)
-    yield from _process_settings(outline)
+    yield from _shared_fixtures(outline)
+    yield from unrestored_settings(outline)
 
 
 def _shared_variables(outline: Outline) -> Iterator[Node]:
@@ -69,6 +65,8 @@ def _is_shared_declaration(part: Part, outline: Outline) -> bool:
         one_instance = b"PER_CLASS" in outline.source or b"org.testng" in outline.source
         return one_instance or "static" in text(nodes.children(statement)[0]).split()
     if outline.language == "javascript" and part.node.type != "variable_declarator":
+        return False
+    if outline.language == "python" and not nodes.field(part.node, "right"):
         return False
     return part.name == part.root and (not part.function or part.function.role == "suite")
 
@@ -111,8 +109,8 @@ def _is_local(name: str, function: Part, outline: Outline) -> bool:
     if outline.language != "python":
         return any(part.node.type == "variable_declarator" for part in bindings)
     return bool(bindings) and not any(
-        part.function is function and name in map(text, nodes.children(part.node))
-        for part in outline.of("global")
+        part and part.kind == "global" and part.function is function
+        for part in outline.mentions(name)
     )
 
 
@@ -124,7 +122,10 @@ def _is_write(part: Part, variable: Part) -> bool:
     value = nodes.field(variable.node, "right", "value")
     if not value or "()" in part.name:
         return False
-    value = nodes.bare(value)
+    return _is_container(nodes.bare(value))
+
+
+def _is_container(value: Node) -> bool:
     return value.type in _LITERAL_CONTAINERS or bool(_CONTAINERS.fullmatch(nodes.dotted(value)))
 
 
@@ -154,12 +155,10 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
         elif _is_reset(change, variable) and not any(o.role == "once" for o in change.outwards()):
             return  # by a helper, which a hook or the tests may call
     scope = variable.function or (variable.parent if outline.language == "python" else None)
-    word = re.compile(rb"(?<![\w$'\"])%s(?![\w$'\"])" % re.escape(variable.name.encode()))
     asserting: set[Part] = set()
     first_uses: dict[Part, Part] = {}
-    for use in word.finditer(outline.source, *((scope.start, scope.end) if scope else ())):
-        user = outline.at(use.start())
-        if user and user.kind != "comment":
+    for user in outline.mentions(variable.name):
+        if user and user.kind != "comment" and (not scope or scope in user.outwards()):
             if user.test:
                 first_uses.setdefault(user.test, user)
                 if is_assertion(user.statement(), outline):
@@ -194,32 +193,21 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
             yield changing[0].node
 
 
-def _process_settings(outline: Outline) -> Iterator[Node]:
-    restored: dict[str, Precaution] = {}
-    for part in outline.of("assignment") + outline.of("call"):
-        test = part.test
-        if not test or not (setting := _PROCESS_WIDE.fullmatch(part.name)):
+def _shared_fixtures(outline: Outline) -> Iterator[Node]:
+    """A list or a dictionary that pytest makes once, and hands to several tests."""
+    for fixture in outline.of("function"):
+        if fixture.role != "fixture" or not _WIDE_SCOPE.search(header(fixture)):
             continue
-        word = next(filter(None, setting.groups())).encode()
-        undoing = re.compile(rb"%s\b|%s" % (word, _RESTORING))
-        hooks = restored.setdefault(word.decode(), Precaution(outline, undoing))
-        if hooks.covers_from_outside(part) or outline.says(test, re.compile(_RESTORING)):
+        results = [part for part in outline.inside(fixture) if part.kind == "exit"]
+        made = [outline.value(node, part) for part in results for node in nodes.children(part.node)]
+        if not any(map(_is_container, made)):
             continue
-        if not _is_undone(part, test, word, outline):
-            yield part.node
-
-
-def _is_undone(change: Part, test: Part, word: bytes, outline: Outline) -> bool:
-    """The test saves, removes or sets again the same thing, or has a step that cleans up."""
-    body = outline.source[test.start : test.end]
-    if re.search(rb"finally|addCleanup|addfinalizer|onTestFinished|t\.after|monkeypatch\.", body):
-        return True
-    key = re.search(rb"env\.(\w+)|[\[(]\s*(['\"][^'\"]+['\"])", change.node.text or b"")
-    named = (key[1] or key[2]) if key and word in (b"environ", b"env", b"Property") else word
-    if named == word:
-        return body.count(b"%s.setDefault" % word if word in (b"Locale", b"TimeZone") else word) > 1
-    named = re.escape(named)
-    removed = re.search(
-        rb"(del |delete |pop\(|clearProperty\(|unsetenv\()[^\n]{0,30}" + named, body
-    )
-    return bool(removed) or len(re.findall(named + rb"(\]?\s*=[^=]|,)", body)) > 1
+        users = [user for user in outline.of("function") if fixture.name in parameters(user)]
+        touches = [
+            part for user in users for part in outline.inside(user) if part.root == fixture.name
+        ]
+        if len(users) > 1 and not any(_RESETS.search(part.method) for part in touches):
+            for part in touches:
+                mutates = _MUTATORS.fullmatch(part.method) or part.name.endswith("[]")
+                if part.test and mutates:
+                    yield part.node
