@@ -11,12 +11,13 @@ from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.syntax import text
 
 _ASSERTION = re.compile(
-    r"(^|[._])(assert|expect(?!ed)|should|verify|fail(?!ure|ed)|must)|Assert|"
+    r"(^|[._])(assert|expect(?!ed|\.(set|get|add|put))|should|verify|fail(?!ure|ed)|must)|Assert|"
     r"(^|\.)(raises|warns|deprecated_call|then\(\)\.(is|has|status|body|contains))|"
     r"^(t|tap|test)\.(is|not|ok|true|false|truthy|falsy|pass|plan|like|regex|same|match|snapshot|"
     r"\w*([eE]qual|[tT]hrows|[rR]ejects))"
 )
 _EXPECTING = re.compile(r"(?<!Not)(?<!not\.to)(?<!not_)([rR]aises|[tT]hrow|\.rejects)")
+_MATCHERS = {"is", "equalTo"}  # Hamcrest's: assertThat(a, is(b))
 _FAILURE = re.compile(r"(.*\.)?(fail|failBecause\w+|shouldHaveThrown)")
 
 
@@ -46,6 +47,8 @@ def operands(assertion: Part) -> list[Node]:
     while node and (node.type in nodes.CALLS or node.type in nodes.MEMBERS):
         found[:0] = nodes.values(node)
         node = nodes.field(node, "function", "object")
+    if found and found[-1].type == "method_invocation" and nodes.dotted(found[-1]) in _MATCHERS:
+        found[-1:] = nodes.values(found[-1])
     if len(found) == 1 and nodes.operator(found[0]) in ("==", "===", "is"):
         return nodes.children(found[0])
     return found

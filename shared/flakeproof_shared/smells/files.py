@@ -24,7 +24,7 @@ _TEST_FILE = re.compile(
     r"(.*[._-](test|spec|cy|e2e)|test|test-.*)\.[cm]?[jt]sx?"
 )
 _SETUP_FILE = re.compile(r"conftest\.py|(setupTests|(jest|vitest)[.-]setup)\.[cm]?[jt]sx?")
-_GENERATED = (".min.js", ".bundle.js", ".d.ts")
+_NEVER_RUN = (".min.js", ".bundle.js", ".d.ts", ".test-d.ts", ".tst.ts")
 
 
 def _fail(error: OSError) -> None:
@@ -44,7 +44,7 @@ def find_test_files(folder: Path) -> Iterator[Path]:
         all_count = among_tests and _SAMPLES.isdisjoint(steps)
         for name in sorted(files):
             wanted = language_of(name) and (all_count or _TEST_FILE.fullmatch(name))
-            if wanted and not name.endswith(_GENERATED) and (here / name).is_file():
+            if wanted and not name.endswith(_NEVER_RUN) and (here / name).is_file():
                 yield here / name
 
 

@@ -14,6 +14,7 @@ CALLS = {
     "object_creation_expression",
 }
 MEMBERS = {"attribute": "attribute", "member_expression": "property", "field_access": "field"}
+IDENTIFIERS = {"identifier", "shorthand_property_identifier"}
 SUBSCRIPTS = {"subscript", "subscript_expression", "array_access"}
 STRINGS = {"string", "string_literal", "template_string", "concatenated_string"}
 NUMBERS = {
@@ -55,6 +56,10 @@ def bare(node: Node) -> Node:
     while node.type in WRAPPERS and (inner := children(node)):
         node = inner[0]
     return node
+
+
+def is_awaited(node: Node) -> bool:
+    return bool(node.parent and node.parent.type == "await_expression")
 
 
 def arguments(call: Node) -> list[Node]:
@@ -148,7 +153,7 @@ def variables(root: Node) -> Iterator[Node]:
     """The identifiers that stand for values, and not for members, methods or keywords."""
     labels = set()
     for node in walk(root):
-        if node.type in ("identifier", "shorthand_property_identifier"):
+        if node.type in IDENTIFIERS:
             if node not in labels:
                 yield node
         elif node.type in ("attribute", "field_access", "keyword_argument", "method_invocation"):

@@ -90,6 +90,13 @@ class Outline:
         """The innermost part around each place where the word stands, in a string too."""
         return [self.at(offset) for offset in self._words.get(word.encode(), ())]
 
+    def users(self, variable: str) -> Iterator[Part]:
+        """The same, but only where the word is an identifier."""
+        for offset in self._words.get(variable.encode(), ()):
+            node = self.root.descendant_for_byte_range(offset, offset + 1)
+            if node and node.type in nodes.IDENTIFIERS and (part := self.at(offset)):
+                yield part
+
     @cached_property
     def _words(self) -> dict[bytes, list[int]]:
         offsets = defaultdict(list)
@@ -162,7 +169,10 @@ class Outline:
                     if nodes.is_literal(filling):
                         written = written.replace(text(hole), nodes.unquoted(filling))
                 return written
-            if nodes.operator(node) not in ("+", "%"):
+            if nodes.operator(node) in ("+", "%"):
+                node = nodes.children(node)[0]
+            elif nodes.dotted(node).endswith(".format") and (template := nodes.receiver(node)):
+                node = template
+            else:
                 break
-            node = nodes.children(node)[0]
         return ""

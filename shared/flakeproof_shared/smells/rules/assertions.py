@@ -19,7 +19,7 @@ _MAY_CHECK = re.compile(
     r"(^|\.)_?(test|do_?[tT]est|run_?[tT]est)[\w]*$|(^|\.)find(All)?By[A-Z]"
 )
 _PROPERTY_CHECK = re.compile(
-    rb"\.should\b|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)|"
+    rb"\.should\b|\.wait\(\[?.@|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)|"
     rb"(simplefilter|filterwarnings)\(\s*.error"
 )
 _NOT_RUN_OR_EXPECTS = re.compile(
@@ -93,7 +93,7 @@ def _is_unseen_helper(call: Part, outline: Outline) -> bool:
         )
     if re.search(r"(?i)(\wpage|helper|tester|harness|steps)s?$", call.root):
         return not call.name.startswith("new ")
-    if re.search(r"(^|screen\.)get(All)?By[A-Z]\w+$", call.name):
+    if re.match(r"get(All)?By(Text|Role|Label|TestId|Title|Alt|Display|Placeholder)", call.method):
         return call.statement() is call
     origin = outline.imports.get(call.root)
     if origin is None and outline.language == "java":

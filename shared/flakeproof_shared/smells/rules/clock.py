@@ -26,7 +26,7 @@ _READINGS = re.compile(
 )
 _ZONE = re.compile(r"(?i)tz|utc|zone")
 _FROZEN = re.compile(
-    rb"(?i:freez|frozen|time_?machine|fake_?time|mock_?date|timekeeper)|setSystemTime|"
+    rb"(?i:(?<!Object\.)freez|frozen(?!set|=)|time_?machine|fake_?time|mock_?date|timekeeper)|setSystemTime|"
     rb"mock\.timers|clock\.(install|setFixedTime)|cy\.clock|setCurrentMillisFixed|Date(\.now)?\s*=[^=]|"
     rb"(patch|setattr|spyOn|stub|mockStatic)[.(][^\n]{0,80}([tT]ime\b|[dD]ate\b|now\b|Instant)"
 )
@@ -36,10 +36,14 @@ _CONVERSIONS = re.compile(
     r"valueOf|to(Millis|Seconds)|of\w+|timedelta"
 )
 _CALENDAR_CONDITION = re.compile(
-    rb"(?i)\.(get|iso)?(hours?|(week)?day(OfWeek)?|month|(full)?year)(\(\))? *([<>]|[=!]=|in )"
+    rb"(?i)\.(get|iso)?(hours?|(week)?day(OfWeek)?|month|(full)?year)(\(\))? *"
+    rb"(([<>]=?|[=!]==?) *\d|in )"
 )
 _SETTER = re.compile(r"\.(set|clear|setTime(InMillis)?|setFullYear)")
 _MOST_USES = 100
+_ORDERED = re.compile(r"[<>]|Less|Greater|Between|Before|After|least|most|above|below|within")
+_ROUGH = re.compile(r"approx|Almost|Close")
+_MEASURE = re.compile(r"\b\d|[-+]|[A-Z_]{4}")
 _AMPLE = re.compile(r"(?i)minutes|hours|days|\b(60|3600|86400)(_?000)?\b")
 
 
@@ -52,11 +56,7 @@ def asserted_readings(outline: Outline) -> Iterator[Node]:
             continue
         if frozen.covers(call) if call.test else frozen.covers_from_outside(call):
             continue
-        statement = call.statement()
-        in_name = not is_assertion(statement, outline) and nodes.is_in_text(
-            call.node, statement.node
-        )
-        if in_name or _is_overwritten(call, outline):
+        if _is_filler(call, outline) or _is_overwritten(call, outline):
             continue
         scope = call.test.node if call.test else outline.root
         if scope not in uses:
@@ -71,6 +71,16 @@ def _is_reading(call: Part) -> bool:
     given = nodes.arguments(call.node)[call.method == "strftime" :]
     zoned = call.method in ("now", "getInstance") and all(_ZONE.search(text(arg)) for arg in given)
     return bool(_READINGS.fullmatch(call.name)) and (not given or zoned)
+
+
+def _is_filler(reading: Part, outline: Outline) -> bool:
+    """Part of a unique name, or one field of a record."""
+    statement, holder = reading.statement(), reading.node.parent
+    if is_assertion(statement, outline):
+        return False
+    in_record = holder and holder.type in ("pair", "array", "list")
+    is_day = reading.method == "today" or "LocalDate." in reading.name
+    return in_record or (not is_day and nodes.is_in_text(reading.node, statement.node))
 
 
 def _is_overwritten(reading: Part, outline: Outline) -> bool:
@@ -93,6 +103,11 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
         and nodes.field(holder.node, "right", "value") == reading.node
     ):
         plain.add(holder.name)
+    mentions = [reading.node, *(use for name in plain for use in uses.get(name, [])[:_MOST_USES])]
+    if reading.test and any(
+        _CALENDAR_CONDITION.match(outline.source, use.end_byte) for use in mentions
+    ):
+        return True  # the hour or the day is compared with a number
     followed: set[str] = set()
     asserted = False
     while waiting:
@@ -105,7 +120,7 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
             whole = assertion_around(user, outline) or user
             asserted |= _depends_on(whole, node, text(node) in plain)
         elif user.kind == "call":
-            if not re.search(r"(?i)print|log|console|fail", user.name):
+            if not re.search(r"(?i)print|\blog(ger|ging)?\.|console\.", user.name):
                 return node == reading.node and _is_judged_as_is(reading, user, outline)
         elif user.kind in ("assignment", "update") and user.name not in followed:
             if user.name != user.root:
@@ -117,8 +132,6 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
                 waiting += [(use, outline.at(use.start_byte)) for use in later]
         elif user.kind == "loop" and nodes.holds(nodes.field(user.node, "condition"), node):
             return False  # the deadline of a poll
-        elif user.role == "test" and _CALENDAR_CONDITION.match(outline.source, node.end_byte):
-            asserted = True  # the hour or the day picks the test's branch
     return asserted
 
 
@@ -133,14 +146,12 @@ def _depends_on(assertion: Part, node: Node, as_read: bool) -> bool:
         return False  # only in the message
     if any(assertion.within("loop")) and re.search(r"(?i)deadline|timeout", text(assertion.node)):
         return False
-    # That one moment comes before another holds on any machine, at any date.
     written = " ".join([assertion.name, *map(text, given)])
-    ordered = re.search(r"[<>]|Less|Greater|Between|Before|After|least|most|above|below", written)
-    if (ordered or re.search(r"approx|Almost|Close|within", written)) and _AMPLE.search(
-        text(assertion.node)
-    ):
+    ordered = _ORDERED.search(written)
+    if (ordered or _ROUGH.search(written)) and _AMPLE.search(text(assertion.node)):
         return False
-    return not (as_read and ordered and not re.search(r"\b\d|[-+]|[A-Z_]{4}", written))
+    # That one moment comes before another holds on any machine, at any date.
+    return not (as_read and ordered and not _MEASURE.search(written))
 
 
 def _is_judged_as_is(reading: Part, call: Part, outline: Outline) -> bool:

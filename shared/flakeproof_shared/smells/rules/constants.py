@@ -15,33 +15,48 @@ from flakeproof_shared.syntax import text
 _CLAIMS = re.compile(
     r"(?i)(?P<same>(assert_?)?((deep)?(strict)?equals?|eql?|same|is)|to(Be|(Strict)?Equal)|"
     r"is(EqualTo|SameAs))|(?P<true>assert_?|ok|(assert_?|is|toBe)?(true|truthy))|"
-    r"(?P<false>(assert_?|is|toBe)?(false|falsy))|(?P<present>(assert)?(is)?Not(Null|None)|toBeDefined)"
+    r"(?P<false>(assert_?|is|toBe)?(false|falsy))|(?P<present>(assert)?(is)?Not(Null|None)|toBeDefined)|"
+    r"(?P<absent>(assert(Is)?|is|toBe)(Null|None))"
 )
 _CHAI_PROPERTY = re.compile(rb"\.to(?:\.be)?\.(true|false|ok)\b")
 _ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan|order")
 _TRIES_EQUALITY = re.compile(rb"hash|NotEqual|\.equals\(| != ")
+_COUNTING = re.compile(rb"\.plan\(|expect\.(assertions|hasAssertions)\(")
 _ARITHMETIC = re.compile(r"\d+( ?[-+*] ?\d+)*")
 _TRUISM = re.compile(r"not False|!false|(len\([\w.]+\)|[\w.]+\.(length|size)(\(\))?) >= 0")
 
 
 def constant_assertions(outline: Outline) -> Iterator[Node]:
     for part in outline.of("assert") + outline.of("call"):
-        if part.function and is_assertion(part, outline) and _is_constant(part, outline):
-            handler = part.parent if part.parent and part.parent.kind == "catch" else None
-            tried = outline.inside(handler.parent) if handler and handler.parent else []
-            # It may only fill the handler of an exception that the test does insist on.
-            if not any(always_fails(other, outline) for other in tried):
-                yield part.node
+        constant = part.function and is_assertion(part, outline) and _is_constant(part, outline)
+        if constant and not _marks_a_path(part, outline):
+            yield part.node
+
+
+def _marks_a_path(assertion: Part, outline: Outline) -> bool:
+    """The test counts its assertions, or fails on the other branch of this `if` or `try`."""
+    if assertion.test and outline.says(assertion.test, _COUNTING):
+        return True
+    node = assertion.node.parent
+    for _ in range(4):
+        if node and node.type in ("if_statement", "try_statement"):
+            branches = outline.between(node.start_byte, node.end_byte)
+            return any(always_fails(part, outline) for part in branches)
+        node = node and node.parent
+    return False
 
 
 def _is_constant(assertion: Part, outline: Outline) -> bool:
     method = assertion.method or "assert"
     if method == "expect" and (chained := _CHAI_PROPERTY.match(outline.source, assertion.end)):
         method = chained[1].decode()
+    if method == "assertThat" and len(nodes.values(assertion.node)) == 2:
+        method = "assertEquals" if nodes.values(assertion.node) != operands(assertion) else ""
     claim = _CLAIMS.fullmatch(method)
     if not claim or any(assertion.within("call")) or re.search(r"\.not\b", assertion.name):
         return False
-    if not (given := operands(assertion)):
+    own_library = re.search(r"\wAssert\.(is|not)", assertion.name)  # it is what is being tested
+    if own_library or not (given := operands(assertion)):
         return False
     # Java's message comes first in JUnit 4, and last in JUnit 5.
     in_java = outline.language == "java"
@@ -58,6 +73,8 @@ def _is_constant(assertion: Part, outline: Outline) -> bool:
         return all(
             nodes.is_literal(node) and not re.search("null|none|undef", node.type) for node in given
         )
+    if claim["absent"]:
+        return [text(node) for node in given] in (["null"], ["None"])
     subject = given[in_java and len(given) == 2 and given[0].type in nodes.STRINGS]
     return subject.type == "false" if claim["false"] else _is_true(subject)
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
-from flakeproof_shared.smells.checks import always_fails, is_assertion
+from flakeproof_shared.smells.checks import always_fails, is_assertion, is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.roles import title
@@ -20,11 +21,15 @@ _CATCHES_ASSERTIONS = {
 }
 _BROAD = re.compile(r"\b(Exception|RuntimeException)\b")
 _NO_FAILURE = re.compile(
-    r"Import|ModuleNotFound|NameError|Interrupt|StopIteration|Cancelled|Unsupported"
+    r"Import|ModuleNotFound|NameError|Interrupt|StopIteration|Cancelled|Unsupported|Headless"
 )
-_EXPECTED = re.compile(r"(?i)(?<!un)expected|(should|must|will|supposed to) (throw|fail|raise)")
+_EXPECTED = re.compile(
+    r"(?i)(?<!un)(expected|acceptable)|(should|must|will|supposed to) (throw|fail|raise)"
+)
 _SHRUG = re.compile(r"(?i)ignor|swallow|nothing|no-?op|empty|silen|todo|flak|sometimes")
 _OPTIONAL = re.compile(r"timeout['\"]?\s*[:=]|[iI]s_?[vV]isible")
+_PROVOKING = re.compile(rb"(?i)fail|error|throw(?!s)|rais|reject|invalid|\b(bad|null|none)\b")
+_NEARBY = 1000  # bytes
 _LOGGING = re.compile(
     r"(?i)print|console\.|\blog|traceback|warn|^(str|repr)$|\.(getMessage|format)$"
 )
@@ -34,44 +39,52 @@ _CLEANING = re.compile(
 )
 
 
+class Attempt(NamedTuple):
+    """Code whose failure is dropped: by a handler, by `suppress` or by a promise's `catch`."""
+
+    part: Part
+    body: Node
+    caught: str
+    dropper: Node
+    explained: bool = False
+
+
 def swallowed_exceptions(outline: Outline) -> Iterator[Node]:
+    for attempt in (*_handled(outline), *_suppressed(outline), *_caught_promises(outline)):
+        if _is_test_step(attempt, outline) and _hides_failure(attempt, outline):
+            yield attempt.dropper
+
+
+def _handled(outline: Outline) -> Iterator[Attempt]:
     for handler in outline.of("catch"):
-        attempt = handler.parent
-        body = attempt and nodes.field(attempt.node, "body")
-        if attempt and body and _only_logs(handler, outline):
-            caught = outline.source[handler.start : nodes.children(handler.node)[-1].start_byte]
-            explained = any(
-                part.kind == "comment" and not _SHRUG.search(text(part.node))
-                for part in outline.inside(handler)
-            )
-            if _hides_failure(attempt, body, caught.decode(errors="replace"), outline, explained):
-                yield handler.node
+        block = handler.parent
+        if block and (body := nodes.field(block.node, "body")) and _only_logs(handler, outline):
+            caught = re.split(r"(?<=[:{])", text(handler.node), maxsplit=1)[0]
+            comments = [
+                text(part.node) for part in outline.inside(handler) if part.kind == "comment"
+            ]
+            yield Attempt(block, body, caught, handler.node, not all(map(_SHRUG.search, comments)))
+
+
+def _suppressed(outline: Outline) -> Iterator[Attempt]:
     for call in outline.calls.get("suppress", []):
         block = call.parent
-        body = nodes.field(block.node, "body") if block and block.kind == "with" else None
-        if block and body and _hides_failure(block, body, text(call.node), outline):
-            yield call.node
+        if block and block.kind == "with" and (body := nodes.field(block.node, "body")):
+            yield Attempt(block, body, text(call.node), call.node)
+
+
+def _caught_promises(outline: Outline) -> Iterator[Attempt]:
     for call in outline.calls.get("catch", []):
         promise, given = nodes.receiver(call.node), nodes.values(call.node)
-        handler_part = given and outline.at(given[0].start_byte)
-        if not promise or not handler_part or handler_part.kind != "function":
+        handler = outline.at(given[0].start_byte) if given else None
+        if not promise or not handler or handler.kind != "function":
             continue
-        awaited = call.node.parent and call.node.parent.type == "await_expression"
-        # A handler that yields a value gives a default, and hides nothing.
-        result = nodes.field(given[0], "body")
-        gives_value = (
-            result
-            and result.type not in ("statement_block", "call_expression")
-            and text(result) not in ("undefined", "null")
-        )
-        dropped = (
-            awaited
-            and call.statement() is call
-            and not gives_value
-            and _only_logs(handler_part, outline)
-        )
-        if dropped and _hides_failure(call, promise, "", outline):
-            yield given[0]
+        # If the result is used, the handler gives a default and hides nothing.
+        waited = call.parent and (call.parent.kind == "exit" or nodes.is_awaited(call.node))
+        used = call.parent and call.parent.kind in ("call", "assignment")
+        gives_value = re.search(r"=>\s*(?!undefined|null|console)\w", text(handler.node))
+        if waited and not used and not gives_value and _only_logs(handler, outline):
+            yield Attempt(call, promise, "", handler.node)
 
 
 def _only_logs(handler: Part, outline: Outline) -> bool:
@@ -83,45 +96,49 @@ def _only_logs(handler: Part, outline: Outline) -> bool:
     )
 
 
-def _hides_failure(
-    attempt: Part, body: Node, caught: str, outline: Outline, explained: bool = False
-) -> bool:
-    test = attempt.test
-    if not test or outline.runner(attempt) is not test or _NO_FAILURE.search(caught):
+def _is_test_step(attempt: Attempt, outline: Outline) -> bool:
+    """And no tidying up, retry, or check of what the platform offers."""
+    part = attempt.part
+    if not part.test or outline.runner(part) is not part.test or _NO_FAILURE.search(attempt.caught):
         return False
-    if any(attempt.within("finally", "catch")) or is_polling(attempt, outline):
-        return False
-    tried = [
-        part for part in outline.between(body.start_byte, body.end_byte) if part is not attempt
-    ]
+    tidying = any(part.within("finally", "catch"))
+    return not (tidying or is_polling(part, outline) or is_meant_to_fail(part, outline))
+
+
+def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
+    block, body, caught, _, explained = attempt
+    test = block.test or block
+    tried = [part for part in outline.between(body.start_byte, body.end_byte) if part is not block]
     later = outline.between(body.end_byte, test.end)
-    assertions = [part for part in tried if is_assertion(part, outline)]
+    asserts = any(is_assertion(part, outline) for part in tried)
     catches_assertions = bool(_CATCHES_ASSERTIONS[outline.language].search(caught))
-    if assertions and catches_assertions:
-        # Unless the test is of a failing assertion, and fails when that passes.
-        return not _fails_next(later, outline)
-    if any(always_fails(part, outline) for part in tried) or _fails_next(later, outline):
-        return False  # the exception is expected
-    if assertions:
-        return True
-    calls = [
-        part
-        for part in tried
-        if part.kind == "call"
-        and part.parent
-        and (part.parent is attempt or part.parent.kind != "call")
-    ]
-    if all(_CLEANING.search(call.method) for call in calls) or _OPTIONAL.search(text(body)):
+    if _fails_next(later, outline):
         return False
-    # A test may provoke an error in order to check what it leaves behind.
-    checked_later = any(is_assertion(part, outline) for part in later)
+    if asserts and catches_assertions:
+        return True
+    if any(always_fails(part, outline) for part in tried):
+        return False  # the exception is expected
+    if asserts:
+        return True
+    calls = [part for part in tried if part.kind == "call" and part.parent]
+    steps = [call for call in calls if call.parent is block or not any(call.within("call"))]
+    if all(_CLEANING.search(call.method) for call in steps) or _OPTIONAL.search(text(body)):
+        return False
     broad = catches_assertions or bool(_BROAD.search(caught))
-    if not checked_later:
+    if not any(is_assertion(part, outline) for part in later):
         return broad or not explained
+    # A test may provoke an error in order to check what it leaves behind. It then shows as
+    # much, and has no use for the result and nothing to log.
+    if explained or not broad or _PROVOKING.search(title(test).encode()):
+        return False
+    wants_result = any(part.kind == "assignment" for part in tried)
+    logs = any(_LOGGING.search(part.name) for part in later if part.start < block.end)
     return (
-        broad
-        and not explained
-        and not re.search(r"(?i)fail|error|throw|rais|reject|exception", title(test))
+        wants_result
+        or logs
+        or not _PROVOKING.search(
+            outline.source, max(test.start, body.end_byte - _NEARBY), body.end_byte
+        )
     )
 
 

@@ -11,7 +11,7 @@ from flakeproof_shared.smells.checks import is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
-from flakeproof_shared.syntax import text
+from flakeproof_shared.syntax import text, walk
 
 _VERB = r"(get|post|put|patch|delete|head|options|request|stream)"
 _REQUESTS = {
@@ -29,17 +29,18 @@ _REQUESTS = {
     ),
     "javascript": re.compile(
         rf"((window|global|globalThis)\.)?fetch|(axios|got|ky|superagent|needle)(\.{_VERB})?|"
-        rf"(https?|cy|undici|(page\.)?request)\.{_VERB}|new (WebSocket|EventSource)|"
-        r"(net|tls)\.(connect|createConnection)|dns\.(promises\.)?(lookup|resolve\w*)|supertest"
+        rf"(https?|cy|undici|(page\.)?request|(request|supertest|axios\.create)\(\))\.{_VERB}|"
+        r"new (WebSocket|EventSource)|"
+        r"(net|tls)\.(connect|createConnection)|dns\.(promises\.)?(lookup|resolve\w*)"
     ),
 }
 _VISITS = re.compile(
-    r"(?i).*(page\w*\.(goto|navigate)|driver(\(\))?\.get|navigate\(\)\.to)|cy\.visit|browser\.(get|url)"
+    r"(?i).*(page\w*\.(goto|navigate)|driver(\(\))?\.get|navigate\(\)\.to|Selenide\.open)|cy\.visit|browser\.(get|url)"
 )
 _METHODS = re.compile(
     rf"{_VERB}|(?i:.*(connect|socket|open|url|byname).*)|goto|navigate|to|visit|getaddrinfo|SMTP.*|"
     r"FTP|read_\w+|.*For(Object|Entity)|exchange|send(Async)?|execute|newCall|fetch|axios|got|ky|"
-    r"superagent|supertest|needle|EventSource|lookup|resolve\w*"
+    r"superagent|needle|EventSource|lookup|resolve\w*"
 )
 _MOCKED = re.compile(
     rb"\b(responses\.|aioresponses|respx|httpretty|pook|vcr|betamax|cassette|mocket|nock|msw)|"
@@ -53,10 +54,12 @@ _MOCKED = re.compile(
 _DIVERTED = re.compile(
     rb"\b(agent|lookup|createConnection|dispatcher|adapter|prox(y|ies))\s*[:=,}]"
 )
-_ADDRESS = re.compile(r"(?:(?:https?|wss?|ftp)://(?:[^/@]*@)?)?([\w.-]+)(?::(\d+))?(?:[/?#]|$)")
+_ADDRESS = re.compile(r"(?:(?:https?|wss?|ftp)://(?:[^/@]*@)?)?([\w.-]+)(?::(\d{1,5}))?(?:[/?#]|$)")
+_BY_HOST = re.compile(r"(?i)connect|socket|byname|addrinfo|smtp|ftp|dns")
 _NOWHERE = re.compile(r"(^|\.)(localhost|local|test|invalid|example)$")
 _ADDRESS_HOLDERS = re.compile(
-    r"(.*\.|new )?(UR[LI]|Http(Get|Post|Put|Delete|Head)|Request|InetSocketAddress)\b.*"
+    r"(.*\.|new )?(UR[LI]|Http(Get|Post|Put|Delete|Head)|Request|InetSocketAddress|baseUri|"
+    r"(Async)?Client|ClientSession|axios\.create|request|supertest)\b.*"
 )
 
 _LISTENERS = re.compile(
@@ -82,11 +85,14 @@ def outside_requests(outline: Outline) -> Iterator[Node]:
 def fixed_ports(outline: Outline) -> Iterator[Node]:
     mocked = Precaution(outline, _NO_REAL_SOCKET)
     served = set()
+    yield from (part.node for part in outline.of("annotation") if "DEFINED_PORT" in text(part.node))
     for call in outline.calling(_LISTENERS):
         if call.method in _VAGUE and not _SERVERS.search(_full_name(call, outline)):
             continue
         if call.method == "bind" and outline.language == "javascript":
             continue
+        if call.function.name == "main" if call.function else not outline.tests:
+            continue  # a program to run by hand
         port = _port(call.node, call, outline)
         if port in _PORTS and not mocked.covers(call) and not is_meant_to_fail(call, outline):
             served.add(port)
@@ -100,32 +106,28 @@ def fixed_ports(outline: Outline) -> Iterator[Node]:
 
 
 def _requests(outline: Outline) -> Iterator[tuple[Part, str, int]]:
+    """Each call that really goes out, with its host and port."""
     mocked = Precaution(outline, _MOCKED)
     for call in outline.calling(_METHODS):
-        name = _full_name(call, outline)
-        requests = _REQUESTS[outline.language]
-        if not (
-            requests.fullmatch(call.name)
-            or requests.fullmatch(name)
-            or _VISITS.fullmatch(call.name)
-        ):
+        if not _is_request(call, outline):
             continue
-        by_host = re.search(
-            r"(?i)connect|socket|byname|addrinfo|smtp|ftp|dns\.", call.method + call.root + "."
-        )
-        for written in _strings(call, outline):
-            address = _ADDRESS.match(written)
-            if address and (by_host or "://" in written):
-                if not (
-                    mocked.covers(call)
-                    or outline.says(call, _DIVERTED)
-                    or is_meant_to_fail(call, outline)
-                ):
-                    port = int(address[2] or 0) or (
-                        _port(call.node, call, outline) if by_host else 0
-                    )
-                    yield call, address[1].lower(), port
-                break
+        by_host = _BY_HOST.search(f"{call.method} {call.root}")
+        strings = (written for written in _strings(call, outline) if by_host or "://" in written)
+        address = next(filter(None, map(_ADDRESS.match, strings)), None)
+        if not address or mocked.covers(call) or outline.says(call, _DIVERTED):
+            continue
+        if not is_meant_to_fail(call, outline):
+            port = int(address[2] or 0) or (_port(call.node, call, outline) if by_host else 0)
+            yield call, address[1].lower(), port
+
+
+def _is_request(call: Part, outline: Outline) -> bool:
+    if outline.imports.get(call.root) == "msw":  # its `http.get` declares a mock
+        return False
+    names = call.name, _full_name(call, outline)
+    return any(map(_REQUESTS[outline.language].fullmatch, names)) or bool(
+        _VISITS.fullmatch(call.name)
+    )
 
 
 def _full_name(call: Part, outline: Outline) -> str:
@@ -135,10 +137,9 @@ def _full_name(call: Part, outline: Outline) -> str:
         return call.name
     made = outline.value(owner, call)
     for block in call.within("with"):
-        for item in nodes.children(nodes.children(block.node)[0]):
-            pattern = nodes.children(item)[0]
-            if text(nodes.field(pattern, "alias")) == text(owner):
-                made = nodes.children(pattern)[0]
+        for item in walk(block.node.named_children[0]):
+            if text(nodes.field(item, "alias")) == text(owner):
+                made = item.named_children[0]
     if made.type not in nodes.CALLS:
         return call.name
     root, dot, rest = nodes.dotted(made).partition(".")
@@ -161,7 +162,7 @@ def _strings(call: Part, outline: Outline) -> Iterator[str]:
             pairs = [
                 pair
                 for pair in nodes.children(node)
-                if text(nodes.field(pair, "key")) in ("url", "host", "hostname")
+                if text(nodes.field(pair, "key")) in ("url", "baseURL", "host", "hostname")
             ]
             waiting += filter(None, (nodes.field(pair, "value") for pair in pairs))
         elif written := outline.string(node, call):

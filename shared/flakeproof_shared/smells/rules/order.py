@@ -13,9 +13,13 @@ from flakeproof_shared.syntax import text
 
 _ORDERED_TESTS = re.compile(
     r"@pytest\.mark\.(order\b|run\(|dependency\(.*depends|incremental)|"
-    r"@(FixMethodOrder|TestMethodOrder)\((?!.*Random)|@Test\(.*dependsOn(Methods|Groups)",
+    r"@TestMethodOrder\(.*OrderAnnotation|@Test\(.*dependsOn(Methods|Groups)",
     re.S,
 )
+# An order by name, or one at a time, is often mere habit. These show that it is needed.
+_BY_NAME = re.compile(r"@(FixMethodOrder|TestMethodOrder)\((?!.*Random)")
+_NUMBERED = re.compile(r"(test|step|stage)?_?(\d+|[a-zA-Z]_)\w*")
+_HANDS_ON = re.compile(rb"beforeAll|\blet \w+(: [\w<>\[\]| ]+)?( = [^\n]*)?;?\s+(test|let)\b")
 _UNORDERED = {
     "python": re.compile(
         r"set|frozenset|(.*\.)?(listdir|scandir|i?glob|rglob|iterdir|as_completed|imap_unordered)"
@@ -34,7 +38,7 @@ _SEQUENCES = re.compile(
     r"(new )?(Array|Linked)List|asList|toJson|writeValueAsString"
 )
 _IN_ORDER = re.compile(
-    r"assert(_?(Equals?|ListEqual|SequenceEqual|TupleEqual|ArrayEquals|IterableEquals))?|"
+    r"assert(_?(Equals?|ListEqual|SequenceEqual|TupleEqual|ArrayEquals|IterableEquals|That))?|"
     r"isEqualTo|containsExactly|to(Be|(Strict)?Equal)|(deep)?([sS]trict)?[eE]qual|eql"
 )
 # Most files have nothing unordered, and their assertions need no look.
@@ -47,11 +51,16 @@ _QUERY = re.compile(r"(?is)\s*select\b(?!.*(order\s+by|count\())")
 
 def assumed_orders(outline: Outline) -> Iterator[Node]:
     for annotation in outline.of("annotation"):
-        if _ORDERED_TESTS.match(text(annotation.node)):
+        written = text(annotation.node)
+        if _ORDERED_TESTS.match(written) or (
+            _BY_NAME.match(written)
+            and sum(bool(_NUMBERED.fullmatch(test.name)) for test in outline.tests) > 1
+        ):
             yield annotation.node
     for call in outline.calls.get("serial", []) + outline.calls.get("configure", []):
         settings = "".join(map(text, nodes.arguments(call.node)[:1]))
-        if "describe." in call.name and (call.method == "serial" or "serial" in settings):
+        serial = "describe." in call.name and (call.method == "serial" or "serial" in settings)
+        if serial and _HANDS_ON.search(outline.source):
             yield call.node
     if not _HINT.search(outline.source):
         return
@@ -66,6 +75,8 @@ def _compares_in_order(assertion: Part, outline: Outline) -> bool:
         return len(given) > 2 and _order_of(given[0], assertion, outline) is not None
     if len(given) < 2:
         return False
+    if nodes.dotted(given[1]) == "contains" and len(nodes.values(given[1])) > 1:  # Hamcrest's
+        return _order_of(given[0], assertion, outline) is not None
     for actual, expected in (given[:2], given[1::-1]):
         order = _order_of(actual, assertion, outline)
         if not order or _order_of(expected, assertion, outline):
@@ -84,9 +95,12 @@ def _order_of(node: Node, user: Part, outline: Outline, depth: int = 8) -> str |
     written, node = node, outline.value(node, user)
     if not depth or (written != node and _is_sorted(written, user, outline)):
         return None
-    if node.type in ("set", "set_comprehension"):
+    if node.type in ("set", "set_comprehension"):  # small integers do keep their order
         items = nodes.children(node)
         return "collection" if len(items) > 1 and nodes.number(items[0]) is None else None
+    if nodes.operator(node) in ("-", "&", "|", "^"):
+        order = _order_of(nodes.children(node)[0], user, outline, depth - 1)
+        return order if order == "collection" else None
     if node.type in ("list_comprehension", "generator_expression"):
         source = nodes.field(nodes.children(node)[1], "right")
         return "sequence" if source and _order_of(source, user, outline, depth - 1) else None
@@ -113,8 +127,10 @@ def _order_of(node: Node, user: Part, outline: Outline, depth: int = 8) -> str |
         return None
     if not (_VIEWS.fullmatch(method) or _SEQUENCES.fullmatch(method)) or "toSet" in text(node):
         return None
-    if not order and given and method != "get":
+    if not order and len(given) == (2 if name == "String.join" else 1) and method != "get":
         order = _order_of(given[-1], user, outline, depth - 1)
+        if method == "asList" and order == "collection":
+            return None  # a list that holds the collection
     if not order or order == "item" or _VIEWS.fullmatch(method):
         return order
     return "item" if method in ("next", "pop", "findFirst", "get") else "sequence"
@@ -137,7 +153,9 @@ def _has_one_item(assertion: Part, outline: Outline) -> bool:
 
 def _has_several(expected: Node) -> bool:
     if expected.type in nodes.STRINGS:
-        return bool(re.search(r"\w\W*[,;&| ]\W*\w", nodes.unquoted(expected)))
+        written = nodes.unquoted(expected)
+        outermost = written[:1] + re.sub(r"[\[{].*?[\]}]+", "x", written[1:])
+        return bool(re.search(r"\w\W{0,9}[,;&| ]\W{0,9}\w", outermost))
     if expected.type in nodes.CALLS:
         listed = re.search(r"asList|List\.of|newArrayList", nodes.dotted(expected))
         return bool(listed) and len(nodes.arguments(expected)) > 1

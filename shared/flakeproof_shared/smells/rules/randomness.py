@@ -27,7 +27,7 @@ _DRAWS = [
         rb"seed(_\w+)?" + _SEEDED + rb"|set_state",
     ),
     (
-        r"Math\.random|crypto\.randomInt|(_|lodash)\.(random|shuffle|sample|sampleSize)",
+        r"(java\.lang\.)?Math\.random|crypto\.randomInt|(_|lodash)\.(random|shuffle|sample|sampleSize)",
         rb"seedrandom",
     ),
     (r"faker\.(number|datatype|date|helpers)\.\w+", rb"seed" + _SEEDED),

@@ -24,7 +24,7 @@ _ONLY_IN_CYPRESS = {"get", "find", "children", "contains"}
 _TAKE_TEXT = {"fill", "type", "press", "selectOption", "select_option"}
 _KIND = re.compile(r"By\.[A-Z]|.(xpath|css selector).$")
 _XPATH = re.compile(r"(xpath=)?\(*\.?/")
-_BRITTLE_XPATH = re.compile(r"^(xpath=)?/html/|[\w*]\[\d+\]|(/\w+){4}")
+_BRITTLE_XPATH = re.compile(r"^(xpath=)?/html/|[\w*)]\[\d+\]|(/\w+){4}")
 _BRITTLE_CSS = re.compile(
     r":nth-(last-)?(child|of-type)\(\d+\)|(>\s*[\w.#-]+\s*){3}|\b(div|span)\s*>\s*div\s*>\s*\w"
 )

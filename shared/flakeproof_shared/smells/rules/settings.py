@@ -10,6 +10,7 @@ from flakeproof_shared.smells import nodes
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
+from flakeproof_shared.smells.roles import parameters
 from flakeproof_shared.syntax import text
 
 # Each group is the word by which a hook that looks after the setting is known.
@@ -17,9 +18,12 @@ _CHANGES = re.compile(
     r"os\.(environ)(?:\[\]|\.update)|process\.(env)(?:\.\w+|\[\])|(?:os|process)\.(chdir)|"
     r"System\.set(Propert|Out|Err)y?|(?:.*\.)?(Locale|TimeZone)\.setDefault"
 )
-_ISOLATION = rb"patch\.dict|Restore\w*Propert|(?i:(restore|preserve|isolate|clean|reset)d?_?env)"
+_ISOLATION = (
+    rb"patch\.dict|Restore\w*Propert|(?i:(restore|preserve|isolate|clean|reset)d?_?(env|mod))"
+)
 _CLEANS_UP = re.compile(
-    _ISOLATION + rb"|finally|addCleanup|addfinalizer|onTestFinished|t\.after|monkeypatch\.|"
+    _ISOLATION + rb"|finally|\bpatch[.(]|reload\(|= *(os\.getcwd|process\.cwd)\(|"
+    rb"addCleanup|addfinalizer|onTestFinished|t\.after|monkeypatch\.|"
     rb"del os\.environ|environ\.(pop|clear)|delete process\.env|process\.env\s*=[^=]|clearProperty"
 )
 
@@ -27,8 +31,7 @@ _CLEANS_UP = re.compile(
 def unrestored_settings(outline: Outline) -> Iterator[Node]:
     changes: dict[tuple[Part, str, str], list[Part]] = defaultdict(list)
     for part in outline.of("assignment") + outline.of("call"):
-        if part.test and (change := _CHANGES.fullmatch(part.name)):
-            word = next(filter(None, change.groups()))
+        if part.test and (word := _setting(part, outline)):
             changes[part.test, word, _key(part, word)].append(part)
     hooks = {
         word: Precaution(outline, re.compile(rb"%s(y|ies)?\b|%s" % (word.encode(), _ISOLATION)))
@@ -37,6 +40,18 @@ def unrestored_settings(outline: Outline) -> Iterator[Node]:
     for (test, word, _), (first, *again) in changes.items():
         if not (again or outline.says(test, _CLEANS_UP) or hooks[word].covers_from_outside(first)):
             yield first.node
+
+
+def _setting(part: Part, outline: Outline) -> str:
+    if change := _CHANGES.fullmatch(part.name):
+        return next(filter(None, change.groups()))
+    # In Python, an attribute of an imported module or class: `settings.DEBUG = True`.
+    if outline.language != "python" or part.kind != "assignment" or not part.function:
+        return ""
+    imported = part.root in outline.imports and not outline.binding(part.root, part)
+    passed = part.root in parameters(part.test)
+    attribute = part.name.partition(".")[2]
+    return attribute if imported and not passed and attribute.isidentifier() else ""
 
 
 def _key(change: Part, word: str) -> str:

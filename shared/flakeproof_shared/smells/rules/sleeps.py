@@ -10,6 +10,7 @@ from flakeproof_shared.smells.checks import is_assertion, is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.precautions import Precaution
+from flakeproof_shared.smells.roles import parameters
 from flakeproof_shared.syntax import text
 
 _METHODS = re.compile(r"(?i).*sleep.*|wait_?for_?timeout|q?wait|delay|pause|setTimeout|parkNanos")
@@ -17,7 +18,7 @@ _IN_BROWSER = re.compile(r".*\.(waitForTimeout|wait_for_timeout)|(browser|driver
 _SLEEPS = {
     "python": re.compile(
         r"((time|asyncio|trio|anyio|gevent|eventlet|curio|tornado\.gen)\.)?sleep|"
-        r"qtbot\.wait|.*\.qWait"
+        r"qtbot\.wait|threading\.Event\(\)\.wait|.*\.qWait"
     ),
     "java": re.compile(
         r"(.*\.)?(Thread(\.currentThread\(\))?|\w*SECONDS|MINUTES|SystemClock|\w*Utils?|"
@@ -72,21 +73,19 @@ def is_polling(part: Part, outline: Outline) -> bool:
 
 def _duration(call: Part, outline: Outline) -> Node | None:
     given = nodes.values(call.node)
-    if call.method == "setTimeout" and not _is_awaited(call):
+    if call.method == "setTimeout" and not nodes.is_awaited(call.node):
         given = given[1:]
     return outline.value(given[0], call) if given else None
 
 
-def _is_awaited(call: Part) -> bool:
-    return bool(call.node.parent and call.node.parent.type == "await_expression")
-
-
 def _holds_up_a_test(call: Part, duration: Node, outline: Outline) -> bool:
-    if call.method == "setTimeout" and not _is_awaited(call):
+    if call.method == "setTimeout" and not nodes.is_awaited(call.node):
         promise = call.function and call.function.parent
         if not promise or promise.name != "new Promise":
             return bool(call.test) and _goes_on_later(call, outline)
-        if "reject" in text(call.node) or any(promise.within("call")):
+        if "reject" in text(call.node) or any(
+            outer.method in ("race", "any") for outer in promise.within("call")
+        ):
             return False
         if not re.fullmatch(
             r"\w+|\(\) *=> *\{?\s*\w+\(\);?\s*\}?", text(nodes.values(call.node)[0])
@@ -94,8 +93,9 @@ def _holds_up_a_test(call: Part, duration: Node, outline: Outline) -> bool:
             return _goes_on_later(call, outline)
         call = promise
     if outline.language == "javascript":
-        waited = _is_awaited(call) or (call.parent and call.parent.kind == "exit")
-        if not waited and not (call.parent and call.parent.method == "then"):
+        waited = nodes.is_awaited(call.node) or (call.parent and call.parent.kind == "exit")
+        whole_body = call.function and nodes.field(call.function.node, "body") == call.node
+        if not (waited or whole_body or (call.parent and call.parent.method == "then")):
             return False
     elif any(call.within("call", "assignment")):
         return False  # a coroutine, made to be awaited by something else
@@ -114,6 +114,12 @@ def _goes_on_later(timer: Part, outline: Outline) -> bool:
     inner = outline.inside(timer)
     if any(part.kind == "raise" or part.method in ("fail", "Error") for part in inner):
         return False  # a deadline
+    if any(
+        "done" in parameters(outer)
+        for outer in timer.outwards()
+        if outer.kind == "function" and not outer.role
+    ):
+        return False  # the callback of a stand-in, and not the test's
     return callback == "done" or any(
         (is_assertion(part, outline) or part.name == "done")
         and part.function

@@ -25,6 +25,7 @@ _CONTAINERS = re.compile(
 _LITERAL_CONTAINERS = {"list", "dictionary", "set", "array", "object"}
 _APPENDERS = {"append", "extend", "push", "incrementAndGet"}
 _WIDE_SCOPE = re.compile(r"scope\s*=\s*.(class|module|package|session)")
+_MEMBER = re.compile(r"(\w+|type\(\))(\.__class__)?\.(\w+)")
 _RESETS = re.compile(r"(?i)clear|reset")
 
 Key = tuple[Part | None, str]
@@ -78,11 +79,8 @@ def _variable(
     if not part.function or part.function.role == "suite":
         return None
     owner = next((outer for outer in part.outwards() if outer.kind == "class"), None)
-    if owner and (
-        member := re.match(
-            rf"(self|this|cls|type\(\)|{owner.name})(\.__class__)?\.(\w+)", part.name
-        )
-    ):
+    member = _MEMBER.match(part.name)
+    if owner and member and member[1] in ("self", "this", "cls", "type()", owner.name):
         if outline.language == "java":
             return declared.get((None, member[3]))
         if member[1] == "self" and not member[2] and outline.language == "python":
@@ -157,8 +155,8 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
     scope = variable.function or (variable.parent if outline.language == "python" else None)
     asserting: set[Part] = set()
     first_uses: dict[Part, Part] = {}
-    for user in outline.mentions(variable.name):
-        if user and user.kind != "comment" and (not scope or scope in user.outwards()):
+    for user in outline.users(variable.name):
+        if not scope or scope in user.outwards():
             if user.test:
                 first_uses.setdefault(user.test, user)
                 if is_assertion(user.statement(), outline):
@@ -172,25 +170,21 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
         and not (user.function and _is_local(variable.name, user.function, outline))
     }
     for test, own in by_test.items():
-        undone = any(any(change.within("finally")) for change in own) or (
-            len(own) > 1
-            and (
-                _is_reset(own[-1], variable)
-                or (own[-1].name == own[0].name != "" and own[-1].kind == "assignment")
-            )
-        )
         others = len(inheritors) > (test in inheritors)
-        changing = [
-            change for change in own if change.kind != "call" or not _is_reset(change, variable)
-        ]
         # Alone with the variable, a test still trips over its own last run.
-        piles_up = (
-            test in inheritors
-            and any(change.kind == "update" or change.method in _APPENDERS for change in own)
-            and test in asserting
-        )
-        if changing and (others or piles_up) and not undone:
+        grows = any(change.kind == "update" or change.method in _APPENDERS for change in own)
+        piles_up = grows and test in inheritors and test in asserting
+        changing = [part for part in own if part.kind != "call" or not _is_reset(part, variable)]
+        if changing and (others or piles_up) and not _is_undone(own, variable):
             yield changing[0].node
+
+
+def _is_undone(changes: list[Part], variable: Part) -> bool:
+    first, last = changes[0], changes[-1]
+    set_back = last.kind == "assignment" and last.name == first.name
+    if last is not first and (set_back or _is_reset(last, variable)):
+        return True
+    return any(any(change.within("finally")) for change in changes)
 
 
 def _shared_fixtures(outline: Outline) -> Iterator[Node]:
