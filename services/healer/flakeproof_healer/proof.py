@@ -122,7 +122,7 @@ class Proof:
                 "ones: with 95% confidence, its failure rate is now below "
                 f"{math.ceil(100 * (1 - 0.05 ** (1 / needed)))}%."
             )
-        if condition and not condition.is_chance:
+        if condition and not condition.is_chance and len(condition.values) > 1:
             for value in condition.values:
                 self._passes(
                     replace(failing, settings={**failing.settings, condition: value}), *references
@@ -133,8 +133,16 @@ class Proof:
         alone = replace(passing, order=[self._test], imports=())
         for run in [passing, *([alone] if alone != passing else [])]:
             self._passes(run, (passing, reference))
-        self._passes(replace(alone, order=[self._test] * 2), (passing, reference))
-        yield "With the patch, the test passes alone, and twice in one process."
+        twice = replace(alone, order=[self._test] * 2)
+        try:
+            self._passes(twice, (passing, reference))
+            yield "With the patch, the test passes alone, and twice in one process."
+        except Disproved:
+            # Many a test of a whole application needs a new server, which is another matter.
+            is_aside = self._runner.is_slow and self._first.cause != "non_idempotent"
+            if not is_aside or self._runner.fresh(twice, {}).outcomes.get(self._test) != "failed":
+                raise
+            yield "With the patch, the test passes alone. Run twice, it fails with and without it."
         for name in self._related():
             run = replace(alone, order=[name])
             outcome = self._runner.fresh(run, self._edits).outcomes.get(name)
@@ -151,11 +159,12 @@ class Proof:
     def _under_other_conditions(self, passing: Provocation) -> Iterator[str]:
         failing, conditions = self._first.failing, self._runner.conditions
         gentle = [condition for condition in conditions if not condition.is_rough]
-        for number in range(_MIXTURES):
-            self._passes(replace(failing, settings=mixture(gentle, number)))
-        yield f"It passes under {_MIXTURES} mixtures of: {', '.join(c.name for c in gentle)}."
+        if gentle:
+            for number in range(_MIXTURES):
+                self._passes(replace(failing, settings=mixture(gentle, number)))
+            yield f"It passes under {_MIXTURES} mixtures of: {', '.join(c.name for c in gentle)}."
         seeded = [replace(failing, settings={self._runner.seed: n}) for n in range(100)]
-        if self._runner.trial(seeded[0], self._edits).drew:
+        if not self._runner.is_slow and self._runner.trial(seeded[0], self._edits).drew:
             for number in repeats(len(seeded)):
                 if not self._fork_passes(seeded[number]):
                     self._passes(seeded[number])
@@ -174,7 +183,8 @@ class Proof:
     def _suite_is_no_worse(self) -> Iterator[str]:
         runner = self._runner
         tests = runner.tests({})
-        order = [name for name in tests if name not in self._stuck]
+        affected = runner.affected(self._edits)
+        order = [name for name in affected if name not in self._stuck]
         watch = [name for name in order if runner.file_of(name) in self._edits]
         if not set(self._edits) <= set(map(runner.file_of, tests)):
             watch = order
@@ -207,7 +217,10 @@ class Proof:
         yield f"No test newly fails or is skipped: {passed[0]} pass before and {passed[1]} after."
         if suspects:
             yield f"Other tests whose outcome varies from run to run: {len(suspects)}."
-        if left_out := len(tests) - len(set(order) & steady):
+        if len(affected) < len(tests):
+            others = len(tests) - len(affected)
+            yield f"Tests not run, as they are in other projects or use no patched file: {others}."
+        if left_out := len(affected) - len(set(order) & steady):
             yield f"Tests left out, as they hang, crash or change their name: {left_out}."
 
     def _faults(self, passing: Provocation, explanation: Explanation) -> Iterator[str]:

@@ -75,6 +75,8 @@ class Repairing:
     def _dependant(self, edits: Edits) -> Finding | None:
         """A test that lived on what the patch now cleans up, or was shielded by it."""
         runner = self._runner
+        if runner.is_slow:  # The proof runs them.
+            return None
         tests = [test for test in runner.tests({}) if test not in self._search.stuck]
         if set(edits) <= set(map(runner.file_of, tests)):
             tests = [test for test in tests if runner.file_of(test) in edits]

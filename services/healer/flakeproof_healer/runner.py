@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from flakeproof_shared.messages.baselines import Baseline
 from flakeproof_shared.messages.runs import PytestOrder
 from flakeproof_shared.vocabulary import Cause
 
@@ -109,6 +110,10 @@ class Review:
 
 class Explanation(Protocol):
     @property
+    def cause(self) -> Cause:
+        """The finding's, unless more is known: a seed may only have broken a selector."""
+
+    @property
     def state(self) -> str | None:
         """What carries the trouble, if that was found."""
 
@@ -129,11 +134,16 @@ class Explanation(Protocol):
 class Runner(Protocol):
     """Every run starts from the project's own files, with `edits` made."""
 
-    conditions: Sequence[Condition]
+    is_slow: bool = False
+    """Every trial takes seconds, and keeps the default order. Search and proof make fewer."""
     seed: Condition
     """The condition that sets the random generators just before the tests."""
     pinned: Settings
     """What cheap trials hold still unless told otherwise."""
+
+    @property
+    def conditions(self) -> Sequence[Condition]:
+        """Asked for only after the first trial, to which they may be fitted."""
 
     def find(self, name: str) -> str:
         """The test that a name or an id stands for. Raises BadInput unless there is just one."""
@@ -143,6 +153,14 @@ class Runner(Protocol):
 
     def tests(self, edits: Edits) -> Sequence[str]:
         """All of them, in the default order."""
+
+    def affected(self, edits: Edits) -> Sequence[str]:
+        """The tests that have to run to show that the edits do no harm."""
+        return self.tests({})
+
+    def baselines(self) -> Sequence[Baseline]:
+        """For screenshots that failed alike in every trial so far."""
+        return ()
 
     def file_of(self, test: str) -> str: ...
 

@@ -64,9 +64,10 @@ class Sweeps:
         """Try its values until both outcomes, and roughly their shares, are known."""
         seen: dict[int, Outcome | None] = {}
         values = list(dict.fromkeys([*([] if first is None else [first]), *condition.values]))
+        enough = 5 if self._runner.is_slow else 30
         for number in repeats(min(most, len(values)), seconds):
             seen[values[number]] = self._outcome({condition: values[number]})
-            if len(set(seen.values())) > 1 and (len(seen) >= 30 or not condition.is_chance):
+            if len(set(seen.values())) > 1 and (len(seen) >= enough or not condition.is_chance):
                 break
         bad = [{condition: value} for value in seen if seen[value] == "failed"]
         good = [{condition: value} for value in seen if seen[value] == "passed"]
@@ -74,6 +75,7 @@ class Sweeps:
         if first is not None:  # Then the condition's absence gave the other outcome.
             (good if self._wanted == "failed" else bad).append({})
         if not (bad and good):
+            self.unsteady |= self._runner.is_slow and self._wanted in seen.values()
             return None
         # A race may strike without any delay too. A rough condition is blamed only on more trials.
         claims = [
@@ -81,6 +83,8 @@ class Sweeps:
             *([] if condition.cause == "timing" else [(good[0], "passed")]),
         ]
         effort = (6, 30) if condition.is_rough else (4, 0.5)
+        if self._runner.is_slow:
+            effort = (1, 0)
         if any(self._outcome(s) != outcome for s, outcome in claims for _ in repeats(*effort)):
             self.unsteady = True
             return None

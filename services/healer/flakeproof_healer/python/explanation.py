@@ -28,6 +28,7 @@ class Situation:
         """Lines are those of the files with `basis` made."""
         self._probing, self._files = probing, files
         self.layout, self.finding, self.edits = layout, finding, edits
+        self.cause = finding.cause
         self.failure = probing.ask(finding.failing, basis).last
         self.changes: Sequence[Change] = []
         self.fixtures: Sequence[Fixture] = []

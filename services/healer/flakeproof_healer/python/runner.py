@@ -25,7 +25,16 @@ from flakeproof_healer.python.probing import PINNED, Answer, Probing, argument
 from flakeproof_healer.python.results import Result
 from flakeproof_healer.python.review import review
 from flakeproof_healer.python.seeding import seeded_faults
-from flakeproof_healer.runner import Condition, Edits, Fault, Finding, Provocation, Review, Trial
+from flakeproof_healer.runner import (
+    Condition,
+    Edits,
+    Fault,
+    Finding,
+    Provocation,
+    Review,
+    Runner,
+    Trial,
+)
 from flakeproof_healer.sandbox import SandboxError
 from flakeproof_healer.sandbox.archive import Archive
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
@@ -35,7 +44,7 @@ from flakeproof_shared.messages.runs import PytestOrder
 _SUITE = Provocation([], load_all=True)
 
 
-class PytestRunner:
+class PytestRunner(Runner):
     conditions: Sequence[Condition] = (
         hash_seed.HASH_SEED,
         random_seed.IMPORT_SEED,

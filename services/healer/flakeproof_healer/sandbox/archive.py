@@ -20,7 +20,9 @@ _LEFT_OUT = {
 
 
 class Archive:
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], origin: Path | None = None) -> None:
+        self.origin = origin
+        """The project's folder, which still holds what was left out."""
         self._file = file
         self.size = file.tell()
         file.seek(0)
@@ -71,7 +73,7 @@ def pack(
                 for path, inner_name in _walk(root, Path(name), is_wanted):
                     budget.check()
                     _add(tar, path, root, inner_name)
-        yield Archive(file)
+        yield Archive(file, sources["."].resolve() if "." in sources else None)
 
 
 def _walk(path: Path, name: Path, is_wanted: Callable[[str], bool]) -> Iterator[tuple[Path, str]]:

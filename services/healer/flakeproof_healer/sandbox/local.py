@@ -15,7 +15,10 @@ from pathlib import Path
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.sandbox import Connection, SandboxError
 
-_INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "LOGNAME", "USER")
+_INHERITED = (
+    *("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "LOGNAME", "USER"),
+    "PLAYWRIGHT_BROWSERS_PATH",
+)
 
 
 class LocalSandbox:

@@ -1,0 +1,78 @@
+// Asks the browser which other locators name the very node that a selector does.
+const { plan } = require('./plan.cjs');
+
+const INTO_FRAME = ' >> internal:control=enter-frame >> ';
+const TIMELESS = /^(is|count|\$)|Content$|^inner|Value$|^getAttribute/;
+
+// In the page. The role and name are guesses, which Playwright's own engines then check.
+function facts(node, testIdAttribute) {
+  const tidy = text => (text || '').replace(/\s+/g, ' ').trim().slice(0, 200);
+  const tag = node.localName;
+  const inputs = { checkbox: 'checkbox', radio: 'radio', submit: 'button', button: 'button', search: 'searchbox', number: 'spinbutton' };
+  const tags = { a: 'link', button: 'button', select: 'combobox', textarea: 'textbox', output: 'status', img: 'img', li: 'listitem', td: 'cell', dialog: 'dialog', table: 'table', ul: 'list', nav: 'navigation' };
+  const role = node.getAttribute('role') || (tag === 'input' ? inputs[node.type] || 'textbox' : /^h\d$/.test(tag) ? 'heading' : tags[tag]);
+  const labelledBy = node.ownerDocument.getElementById(node.getAttribute('aria-labelledby'));
+  const label = tidy(labelledBy?.textContent || node.getAttribute('aria-label') || node.labels?.[0]?.textContent);
+  const shape = [];
+  for (let each = node; each; each = each.parentElement) shape.push(each.localName);
+  return {
+    tag, role, label, shape: shape.join(' '),
+    text: tidy(node.textContent),
+    name: label || tidy(node.textContent || node.alt || node.placeholder || (role === 'button' ? node.value : '')),
+    test_id: node.getAttribute(testIdAttribute) || '',
+    within: node.parentElement?.closest(`[${testIdAttribute}]`)?.getAttribute(testIdAttribute) || '',
+  };
+}
+
+function offers(frame, { test_id, role, name, label, within }) {
+  const own = [
+    test_id && [['getByTestId', test_id]],
+    role && name && [['getByRole', role, name]],
+    label && [['getByLabel', label]],
+    role && [['getByRole', role]],
+  ].filter(Boolean);
+  const scoped = within ? own.map(steps => [['getByTestId', within], ...steps]) : [];
+  return [...own, ...scoped].map(steps => ({
+    steps,
+    selector: steps.reduce((from, [method, value, name]) => from[method](value, name ? { name, exact: true } : method === 'getByLabel' ? { exact: true } : undefined), frame)._selector,
+  }));
+}
+
+async function describe(frame, selector, wait) {
+  const all = each => describe.query.call(frame, each).catch(() => []);
+  let nodes = await all(selector);
+  for (const end = Date.now() + wait; !nodes.length && Date.now() < end;) {
+    await new Promise(resolve => setTimeout(resolve, 50));
+    nodes = await all(selector);
+  }
+  try {
+    const prefix = selector.includes(INTO_FRAME) ? selector.slice(0, selector.lastIndexOf(INTO_FRAME)) + INTO_FRAME : '';
+    const attribute = /\[([^=]+)=/.exec(frame.getByTestId('x')._selector)[1];
+    const own = nodes.length === 1 ? await nodes[0].evaluate(facts, attribute) : undefined;
+    const offered = own ? offers(frame, own).map(each => ({ ...each, selector: prefix + each.selector })) : [];
+    const rivals = {};
+    for (const rival of new Set([...plan.rivals, ...offered.map(each => each.selector)])) {
+      const theirs = await all(rival);
+      const isSame = nodes.length > 0 && theirs.length === nodes.length &&
+        await nodes[0].evaluate((_, [a, b]) => a.every((node, index) => node === b[index]), [nodes, theirs]).catch(() => false);
+      rivals[rival] = { same: isSame, count: theirs.length, facts: theirs.length === 1 ? await theirs[0].evaluate(facts, attribute) : undefined };
+    }
+    const tags = await frame.evaluate(() => [...document.querySelectorAll('*')].reduce((sum, { localName }) => ({ ...sum, [localName]: (sum[localName] || 0) + 1 }), {}));
+    return { count: nodes.length, facts: own, offers: offered, rivals, tags };
+  } catch {
+    return undefined; // The page went away.
+  }
+}
+
+// Whether a step that failed would have worked, or a read have seen another value, a little later.
+async function holdsLater(call, result, frame, again) {
+  if (call.method === '_expect') return call.failed && (await again(plan.linger).catch(() => result)).matches !== result.matches;
+  const isRead = TIMELESS.test(call.method) && !call.method.startsWith('$') && call.at.some(([file, line]) => plan.reads.includes(`${file}:${line}`));
+  for (const end = Date.now() + plan.linger; (isRead || (call.failed && !call.element?.count)) && Date.now() < end;) {
+    await new Promise(resolve => setTimeout(resolve, 100));
+    if (isRead ? (await again(100).catch(() => result)) !== result : (await describe.query.call(frame, call.selector).catch(() => [])).length) return true;
+  }
+  return false;
+}
+
+module.exports = { describe, holdsLater };

@@ -1,0 +1,112 @@
+// Preloaded into every Node process of a run. FLAKEPROOF_PLAN says what to provoke, as JSON:
+// {"responses": ms}, {"timers": ms}, {"throttle": rate}, {"seed": number}.
+const { createRequire } = require('module');
+const { plan, tell } = require('./plan.cjs');
+
+const entry = process.argv[1] || '';
+const isWorker = /playwright.*\/lib\/(common\/process|worker\/workerProcessEntry)\.js$/.test(entry);
+const isTool = /\/(playwright|playwright\/test)\/cli\.js$|\/(playwright|np[mx]|np[mx]-cli\.js)$/.test(entry);
+
+// Also runs in pages. The salt keeps two workers, or two loads, from drawing the same "unique" name.
+function watchRandom(seed, salt, drew, isExempt) {
+  const random = Math.random;
+  let state;
+  Math.random = () => {
+    if (isExempt?.()) return random();
+    if (state === undefined) {
+      drew();
+      state = [...`${seed} ${salt()}`].reduce((sum, c) => Math.imul(sum ^ c.charCodeAt(0), 16777619), 7);
+    }
+    if (seed === undefined) return random();
+    let mixed = state = (state + 0x9e3779b9) | 0;
+    for (const factor of [0x85ebca6b, 0xc2b2ae35]) mixed = Math.imul(mixed ^ (mixed >>> 15), factor);
+    return ((mixed ^ (mixed >>> 16)) >>> 0) / 2 ** 32;
+  };
+}
+
+// In pages: no timer fires until this long after the load or the last input. Their order stays.
+function holdTimers(late, saw) {
+  const set = window.setTimeout;
+  let since = 0;
+  for (const type of ['load', 'click', 'input', 'keydown'])
+    addEventListener(type, () => (since = performance.now()), true);
+  window.setTimeout = (action, delay, ...rest) => {
+    if (!(delay >= 10)) return set(action, delay, ...rest);
+    saw();
+    const left = document.readyState === 'complete' ? since + late - performance.now() : late;
+    return set(action, Math.max(delay, left + delay / 100), ...rest);
+  };
+}
+
+const pageScript = `{
+  const told = new Set();
+  const tell = sign => told.has(sign) || (told.add(sign), window.__flakeproof?.(sign).catch(() => {}));
+  const salt = () => [location.pathname, history.length, performance.navigation.type];
+  (${watchRandom})(${plan.seed}, salt, () => tell('random'));
+  (${holdTimers})(${plan.timers || 0}, () => tell('timer'));
+}`;
+
+const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
+
+async function provoke(context, info, calls) {
+  if (plan.patience && !info().project.use.actionTimeout) {
+    context.setDefaultNavigationTimeout(info().project.use.navigationTimeout || 0);
+    context.setDefaultTimeout(plan.patience);
+  }
+  await context.exposeFunction('__flakeproof', sign => tell({ sign: String(sign) }));
+  await context.addInitScript(pageScript);
+  const isData = request => ['fetch', 'xhr'].includes(request.resourceType());
+  context.on('request', request => isData(request) && calls.requested(request));
+  if (plan.responses || plan.fault === 'responses') {
+    await context.route(() => true, async (route, request) => {
+      if (!isData(request)) return route.fallback().catch(() => {});
+      if (!plan.responses) return route.fulfill({ status: 500 }).catch(() => {});
+      // From the last action, so that a chain of requests is late once, not once for each.
+      await sleep(Math.max(100, Math.min(calls.actedAt, Date.now()) + plan.responses - Date.now()));
+      await route.fallback().catch(() => {});
+    });
+  }
+  const newPage = context.newPage.bind(context);
+  context.newPage = async () => {
+    const page = await newPage();
+    calls.watch(page);
+    if (plan.throttle && context.browser().browserType().name() === 'chromium') {
+      const session = await context.newCDPSession(page);
+      await session.send('Emulation.setCPUThrottlingRate', { rate: plan.throttle });
+    }
+    return page;
+  };
+}
+
+function hookBrowsers(load) {
+  const info = () => load('../index.js').test.info();
+  const calls = require('./calls.cjs')(info);
+  const type = Object.getPrototypeOf(load('playwright-core').chromium);
+  const { launch } = type;
+  type.launch = async function (given) {
+    const options = plan.events ? { ...given, headless: true } : given;
+    const browser = await launch.call(this, options).catch(error => {
+      const isMissing = /executable doesn't exist|distribution '.*' is not found/i.test(error.message);
+      if (!isMissing || this.name() !== 'chromium' || !plan.chromium) throw error;
+      // Some versions ask for a headless mode that Chromium has since lost.
+      const flags = { ignoreDefaultArgs: ['--headless=old'], headless: true };
+      const args = [...(given?.args ?? info().project.use.launchOptions?.args ?? []), '--headless'];
+      return launch.call(this, { ...options, ...flags, args, channel: undefined, executablePath: plan.chromium });
+    });
+    const newContext = browser.newContext.bind(browser);
+    browser.newContext = async settings => {
+      // A video needs Playwright's ffmpeg, which may not be here.
+      const context = await newContext({ ...settings, recordVideo: undefined });
+      if (!plan.test || plan.test[0] === info().project.name) await provoke(context, info, calls);
+      return context;
+    };
+    return browser;
+  };
+}
+
+if (require('worker_threads').isMainThread && !isTool) {
+  if (isWorker) hookBrowsers(createRequire(entry));
+  // Playwright's own draws come at any time, and would shift the test's.
+  const isPlaywright = () => isWorker && /node_modules\/playwright/.test(new Error().stack.split('\n')[3]);
+  watchRandom(plan.seed, () => process.env.TEST_WORKER_INDEX, () => tell({ sign: 'random' }), isPlaywright);
+}

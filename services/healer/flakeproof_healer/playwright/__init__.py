@@ -1,0 +1,1 @@
+"""Playwright tests: how to run, provoke, explain and edit them."""

@@ -1,0 +1,1 @@
+"""Reads the JavaScript and TypeScript of tests."""

@@ -1,0 +1,1 @@
+"""Explains a failure from its trace.zip, without running anything."""
