@@ -130,10 +130,12 @@ def _mender(
     sandbox: Sandbox, settings: Settings, args: argparse.Namespace, stop: threading.Event
 ) -> "Mender | None":
     from flakeproof_healer.mending import Mender, Workshop
+    from flakeproof_pii_gate.images import Images
     from flakeproof_pii_gate.redactor import redactor_for
 
+    redactor = redactor_for(settings)
     try:
-        shop = Workshop(settings, redactor_for(settings), stop)
+        shop = Workshop(settings, redactor, stop, images=Images(redactor))
     except OSError as error:
         terminal.complain(f"only recipes are tried, as the data folder is unusable: {error}")
         return None

@@ -3,13 +3,15 @@
 import sys
 
 from flakeproof import terminal
+from flakeproof.heal import baselines
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.settings import load_settings
 
 
 def report(repair: Repair, as_json: bool) -> None:
     if as_json:
-        terminal.print_json(redacted(repair).model_dump())
+        files = [baselines.saved(each).model_dump() for each in repair.baselines]
+        terminal.print_json(redacted(repair).model_dump() | {"baselines": files})
     else:
         show_repair(repair)
 
@@ -50,6 +52,8 @@ def show_repair(repair: Repair) -> None:
             # A command may be a script, which indenting would break.
             text = fact if label == "reproduce" else fact.replace("\n", "\n" + " " * 12)
             terminal.say(terminal.plain(f"  {label:<9}", "dim"), text)
+    for baseline in repair.baselines:
+        baselines.show(baselines.saved(baseline))
     if repair.patch:
         terminal.say()
         show_patch(repair.patch)

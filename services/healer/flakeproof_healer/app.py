@@ -67,7 +67,9 @@ class _Healer:
         if repair := self._repair(request, delivery, patch):
             about = request.model_dump(include={"test_id", "name", "commit"})
             # Published first: a crash before the note repeats the repair, and never loses it.
-            self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
+            self._bus.publish(
+                finish(repair, request.repo, self._sandbox_name, **about, baselines=[])
+            )
             self._ledger.note(request, repair.outcome)
             REPAIRS.labels(repair.outcome).inc()
 

@@ -20,6 +20,7 @@ from flakeproof_healer.sandbox.archive import Archive, pack
 from flakeproof_healer.sandbox.workspace import open_workspace
 from flakeproof_healer.strength import Disproved
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.messages.baselines import Baseline
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.messages.runs import PytestOrder
 from flakeproof_shared.vocabulary import RepairOutcome
@@ -33,6 +34,9 @@ class Mending(Protocol):
         """How long it may go on after the time limit."""
 
     def repair(self, case: "Case") -> Repair: ...
+
+    def with_opinion(self, baseline: Baseline) -> Baseline:
+        """A vision model's, if one may be asked."""
 
 
 def heal(
@@ -70,6 +74,9 @@ def heal(
             runner, found = open_runner(test, space, files, sandbox.python, budget)
             case = Case(runner, files, found, budget, progress)
             diagnosis = case.diagnose(runner.recall(found, recorded) if recorded else None)
+            if mender and diagnosis.baselines:
+                seen = [mender.with_opinion(each) for each in diagnosis.baselines]
+                return diagnosis.model_copy(update={"baselines": seen})
             if goal == "diagnose" or not case.found:
                 return diagnosis
             if isinstance(goal, bytes):
@@ -112,6 +119,12 @@ class Case:
         try:
             self.finding = found = self._search.find(recorded)
         except NoFinding as nothing:
+            if nothing.outcome == "always_fails" and (baselines := self.runner.baselines()):
+                reason = (
+                    f"A screenshot differs in the same way in every run. {baselines[0].reason} "
+                    "A new baseline is proposed, which only a person can approve."
+                )
+                return Repair(outcome="diagnosed", reason=reason, baselines=list(baselines))
             return Repair(outcome=nothing.outcome, reason=str(nothing))
         command = self.runner.command(found.failing)
         self.found = {"cause": found.cause, "related_test": found.related, "reproduce": command}
@@ -122,10 +135,10 @@ class Case:
             self._summary += f" ({found.failures} of {found.runs} trials failed)"
         self.begin(f"finding why the test fails {found.failing}")
         self._explanation = explanation = self.runner.explain(found, {})
-        failed = self.runner.trial(found.failing, {})
-        self.failure = failed.messages.get(found.failing.test, "")
+        self.failure = self.runner.failure(found.failing)
         self.found |= {
-            **account(self.found["cause"], found, explanation, self.failure),
+            "cause": explanation.cause,
+            **account(explanation.cause, found, explanation, self.failure),
             "state": explanation.state,
             "changed_at": explanation.changed_at,
             "product_fault": explanation.product_fault,

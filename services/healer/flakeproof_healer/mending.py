@@ -25,9 +25,10 @@ from flakeproof_healer.sandbox import SandboxError
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest, id_of_test
 from flakeproof_shared.messages.base import Message
+from flakeproof_shared.messages.baselines import Baseline
 from flakeproof_shared.messages.repairs import OddsChanged, Repair
 from flakeproof_shared.model import NoAnswer, OverBudget, Unavailable, why_no_model
-from flakeproof_shared.redaction import Redacted, Redactor, redacted
+from flakeproof_shared.redaction import ImageGate, Redacted, Redactor, redacted
 from flakeproof_shared.settings import Settings
 from flakeproof_shared.syntax import language_of
 
@@ -46,7 +47,9 @@ class Workshop:
         redactor: Redactor,
         stop: threading.Event,
         announce: Callable[[Message], None] | None = None,
+        images: ImageGate | None = None,
     ) -> None:
+        self.images = images
         self.settings, self.redactor, self.stop, self.announce = settings, redactor, stop, announce
         self.database = open_healer_database(settings.data_dir)
         self.memory = Memory(self.database)
@@ -104,6 +107,15 @@ class Mender:
         with suppress(BadInput):  # What the gate cannot clear is not kept.
             memory.note(self._lesson(case, repair))
         return repair
+
+    def with_opinion(self, baseline: Baseline) -> Baseline:
+        shop = self.shop
+        if why_no_model(shop.settings, "vision") or not shop.images:
+            return baseline
+        from flakeproof_healer.playwright.screenshots.vision import with_opinion
+
+        job = shop.client.job("vision", self.repo, self.key)
+        return with_opinion(baseline, job, shop.redactor, shop.images)
 
     def _from_memory(self, case: Case) -> Repair | None:
         tried: list[Edits] = []

@@ -167,6 +167,10 @@ class Runner(Protocol):
     def trial(self, provocation: Provocation, edits: Edits) -> Trial:
         """Run as cheaply as possible: good for searching, never for proof."""
 
+    def failure(self, failing: Provocation) -> str:
+        """What the unpatched test says."""
+        return self.trial(failing, {}).messages.get(failing.test, "")
+
     def fresh(self, provocation: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
         """Run in a new process, and count the assertions of the tests to `watch`."""
 

@@ -79,6 +79,10 @@ def _varying(runner: Runner, progress: Callable[[str], None]) -> list[str]:
 
 
 def _runs(runner: Runner, tests: Sequence[str]) -> Iterator[Provocation]:
+    if runner.is_slow:
+        yield from (Provocation(tests, True, {runner.seed: n}) for n in range(_SHUFFLES))
+        yield from (Provocation(tests, True, {c: c.values[0]}) for c in runner.conditions)
+        return
     for order in (tests, tests[::-1], [test for test in tests for _ in range(2)]):
         yield Provocation(order, load_all=True)
     gentle = [condition for condition in runner.conditions if not condition.is_rough]

@@ -5,9 +5,9 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from flakeproof_healer import inside
 from flakeproof_healer.budget import Budget
@@ -27,7 +27,8 @@ _BETWEEN = r"(?:\s+@\S+)*\s*"
 """Playwright greps the project, file and titles, joined by spaces, each followed by its tags."""
 
 
-class Past(NamedTuple):
+@dataclass(frozen=True)
+class Past:
     provocation: Provocation
     edits: Edits
     plan: Mapping[str, Any]
@@ -41,6 +42,8 @@ class Probing:
         with pack({"playwright": _SCRIPTS}, budget) as scripts:
             workspace.unpack(scripts, "supplied")
         self.config = PurePosixPath()
+        self.test: Listed | None = None
+        """The one in question. Without one, all are watched and provoked alike."""
         self.history: list[Past] = []
         self._started: Edits | None = None
         self._listings: list[tuple[PurePosixPath, Edits, Run]] = []
@@ -67,7 +70,7 @@ class Probing:
             return Run()
         target = self.tests({})[provocation.test]
         provoked = plan_for({SEED: 0, **provocation.settings} if cheap else provocation.settings)
-        plan = {**provoked, "test": target.path, **more}
+        plan = {**provoked, **({"test": target.path} if self.test else {}), **more}
         if cheap:
             late = max(provoked.get(kind, 0) for kind in ("responses", "timers"))
             plan["patience"] = self._patience() + late
@@ -79,7 +82,7 @@ class Probing:
         run = self._ask(arguments, plan, edits)
         own = [ended for ended in run.ended if ended.path == target.path]
         run.result = next((e for e in own if e.outcome != "passed"), own[-1] if own else None)
-        if not edits:
+        if self.test and not edits:
             self._check_that_it_ran(run)
         self.history.append(Past(provocation, edits, more, run))
         return run

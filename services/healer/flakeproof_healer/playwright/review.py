@@ -139,23 +139,25 @@ class _Change:
             shown = f"`{short(text(old.node))}`"
             if new.is_retried and not old.is_retried and not self._only_reads(old):
                 yield Objection(f"retries {shown}", only_hides=True)
-            if (
-                old.timeouts and not new.timeouts and max(old.timeouts) < self._known.expect_timeout
-            ) or (old.timeouts != new.timeouts and self._is_too_patient(new, old)):
+            by_default = [self._known.expect_timeout] * bool(old.timeouts)
+            if self._is_too_patient(new.timeouts or by_default, new, old):
                 yield Objection(f"lengthens the timeout of {shown}", only_hides=True)
         for each in self.added:
             timed = (old for old, _ in self.kept if old.timeouts and old.within == each.within)
             is_doubled = each.targets and any(old.targets == each.targets for old in timed)
-            if is_doubled or self._is_too_patient(each):
+            if is_doubled or self._is_too_patient(each.timeouts, each):
                 yield Objection(f"waits longer, with `{short(text(each.node))}`", only_hides=True)
 
-    def _is_too_patient(self, new: Statement, old: Statement | None = None) -> bool:
+    def _is_too_patient(
+        self, timeouts: list[float], new: Statement, old: Statement | None = None
+    ) -> bool:
         """The time that a test no longer sleeps, it may wait."""
         freed = max(0, _slept(self.old, new.within) - _slept(self._new, new.within))
         allowed = max(old.timeouts if old else [], default=self._known.expect_timeout)
         is_new_wait = not old or (old.assertion and old.assertion.is_one_shot)
         least = DEFAULT_EXPECT_TIMEOUT if is_new_wait else 0
-        return max(new.timeouts, default=0) > max(allowed + freed, least)
+        is_kept = bool(old and old.timeouts == new.timeouts)
+        return not is_kept and max(timeouts, default=0) > max(allowed + freed, least)
 
     def _sleeps(self) -> Iterator[Objection]:
         before, after = (

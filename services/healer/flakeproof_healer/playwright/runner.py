@@ -45,7 +45,11 @@ class PlaywrightRunner(Runner):
     def __init__(self, workspace: Workspace, files: Archive, python: str, budget: Budget) -> None:
         self._files = files
         self._probing = Probing(workspace, files, budget)
-        self._test = ""
+        configs = [PurePosixPath(path) for path in files.names() if CONFIG.search(path)]
+        self._configs = sorted(configs, key=lambda path: len(path.parts))[:_MOST_CONFIGS]
+        if not configs:
+            raise SandboxError("The project has no playwright.config.ts or .js.")
+        self._probing.config = self._configs[0]
 
     @cached_property
     def conditions(self) -> Sequence[Condition]:
@@ -58,15 +62,14 @@ class PlaywrightRunner(Runner):
         return Project(self._files, (test.file for test in self._probing.tests({}).values()))
 
     def find(self, name: str) -> str:
-        configs = [PurePosixPath(path) for path in self._files.names() if CONFIG.search(path)]
-        configs.sort(key=lambda path: (not name.startswith(f"{path.parent}/"), len(path.parts)))
+        configs = sorted(self._configs, key=lambda path: not name.startswith(f"{path.parent}/"))
         count, errors = 0, list[str]()
-        for self._probing.config in configs[:_MOST_CONFIGS]:
+        for self._probing.config in configs:
             listing = self._probing.listing({})
             count, errors = count + len(listing.listed), errors + listing.errors
             if test := names.match(name, listing.listed):
-                self._test = names.name_of(test.path)
-                return self._test
+                self._probing.test = test
+                return names.name_of(test.path)
         if errors:
             raise SandboxError(quoting("Playwright could not list the tests.", errors[0]))
         raise BadInput(f"no such test among the {count} that Playwright lists")
@@ -75,7 +78,13 @@ class PlaywrightRunner(Runner):
         return None
 
     def tests(self, edits: Edits) -> Sequence[str]:
-        return list(self._probing.tests(edits))
+        """Before one is found, each test is listed once, in a Chromium project if it has one."""
+        tests = self._probing.tests(edits)
+        if self._probing.test:
+            return list(tests)
+        ranked = sorted(tests.values(), key=lambda test: test.browser != "chromium")
+        best = {test.path[1:]: test for test in reversed(ranked)}
+        return [name for name, test in tests.items() if best[test.path[1:]] is test]
 
     def affected(self, edits: Edits) -> Sequence[str]:
         """In the test's own project: the others repeat them in browsers that may not be here."""
@@ -83,9 +92,13 @@ class PlaywrightRunner(Runner):
         return [
             name
             for name, test in tests.items()
-            if name == self._test
-            or (test.file in specs and test.path[0] == tests[self._test].path[0])
+            if test == self._probing.test
+            or (test.file in specs and test.path[0] == self._own_project)
         ]
+
+    @property
+    def _own_project(self) -> str:
+        return self._probing.test.path[0] if self._probing.test else ""
 
     def file_of(self, test: str) -> str:
         listed = self._probing.tests({}).get(test)
@@ -93,6 +106,10 @@ class PlaywrightRunner(Runner):
 
     def trial(self, provocation: Provocation, edits: Edits) -> Trial:
         return self._read(self._probing.run(provocation, edits), provocation, edits, ())
+
+    def failure(self, failing: Provocation) -> str:
+        run = self._probing.seek(failing, {}, "failed") or Run()
+        return self._read(run, failing, {}, ()).messages.get(failing.test, "")
 
     def fresh(self, provocation: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
         run = self._probing.run(provocation, edits, cheap=False)
@@ -106,8 +123,7 @@ class PlaywrightRunner(Runner):
 
     def baselines(self) -> Sequence[Baseline]:
         runs = [each.run for each in self._probing.history if not each.edits and not each.plan]
-        project = self._probing.tests({})[self._test].path[0]
-        return list(proposals(runs, self._files, project))
+        return list(proposals(runs, self._files, self._own_project))
 
     def review(self, finding: Finding, edits: Edits) -> Review:
         passing = self._probing.seek(finding.passing, {}, "passed") or Run()
@@ -167,6 +183,8 @@ class PlaywrightRunner(Runner):
                     trial.checks[name][check] += 1
         if run.outcome == "failed" and (note := _note(run)):
             trial.messages[asked.test] = f"{trial.messages.get(asked.test, '')}\n{note}"
+        if run.errors and not run.ended:
+            trial.messages["build"] = run.errors[0]
         if run.hung:
             trial.stuck = next((test for test in asked.order if test not in trial.outcomes), None)
             trial.timed_out = True

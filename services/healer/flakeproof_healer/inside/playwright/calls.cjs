@@ -12,7 +12,8 @@ module.exports = info => {
   const state = { actedAt: Infinity, inputs: 0, last: undefined, isWatching: false };
   const isTarget = () => {
     try {
-      return [info().project.name, ...info().titlePath.filter(Boolean)].join() === plan.test?.join();
+      const path = [info().project.name, ...info().titlePath.filter(Boolean)];
+      return !plan.test || path.join() === plan.test.join();
     } catch {
       return false; // No test is running.
     }
@@ -23,7 +24,7 @@ module.exports = info => {
     prototype[method] = async function (...args) {
       const [frame, selector] = locate(this, args);
       const at = places(new Error().stack);
-      if (!plan.test || isTarget()) return watched(this, args, frame, selector, at);
+      if (isTarget()) return watched(this, args, frame, selector, at);
       return original.apply(this, args);
     };
 
