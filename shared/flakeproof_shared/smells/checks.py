@@ -13,6 +13,7 @@ from flakeproof_shared.syntax import text
 _ASSERTION = re.compile(
     r"(^|[._])(assert|expect(?!ed|\.(set|get|add|put))|should|verify|fail(?!ure|ed)|must)|Assert|"
     r"(^|\.)(raises|warns|deprecated_call|then\(\)\.(is|has|status|body|contains))|"
+    r"\.(ok|ifError|equal|(deep|strict|not)\w*Equal)$|"
     r"^(t|tap|test)\.(is|not|ok|true|false|truthy|falsy|pass|plan|like|regex|same|match|snapshot|"
     r"\w*([eE]qual|[tT]hrows|[rR]ejects))"
 )
@@ -49,7 +50,11 @@ def operands(assertion: Part) -> list[Node]:
         node = nodes.field(node, "function", "object")
     if found and found[-1].type == "method_invocation" and nodes.dotted(found[-1]) in _MATCHERS:
         found[-1:] = nodes.values(found[-1])
-    if len(found) == 1 and nodes.operator(found[0]) in ("==", "===", "is"):
+    if (
+        len(found) == 1
+        and nodes.operator(found[0]) in ("==", "===", "is")
+        and len(nodes.children(found[0])) == 2
+    ):
         return nodes.children(found[0])
     return found
 

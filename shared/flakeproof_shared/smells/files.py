@@ -24,7 +24,7 @@ _TEST_FILE = re.compile(
     r"(.*[._-](test|spec|cy|e2e)|test|test-.*)\.[cm]?[jt]sx?"
 )
 _SETUP_FILE = re.compile(r"conftest\.py|(setupTests|(jest|vitest)[.-]setup)\.[cm]?[jt]sx?")
-_NEVER_RUN = (".min.js", ".bundle.js", ".d.ts", ".test-d.ts", ".tst.ts")
+_NEVER_RUN = (".min.js", ".bundle.js", ".d.ts", "-d.ts", ".tst.ts")
 
 
 def _fail(error: OSError) -> None:

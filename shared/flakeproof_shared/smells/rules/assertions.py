@@ -108,7 +108,11 @@ def _is_unseen_helper(call: Part, outline: Outline) -> bool:
 
 
 def _is_excused(test: Part, outline: Outline) -> bool:
-    if test.node.has_error or _ONLY_MUST_RUN.search(title(test)):
+    if (
+        test.node.has_error
+        or not nodes.field(test.node, "body")
+        or _ONLY_MUST_RUN.search(title(test))
+    ):
         return True
     if outline.says(test, _PROPERTY_CHECK):
         return True

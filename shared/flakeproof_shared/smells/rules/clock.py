@@ -43,7 +43,7 @@ _SETTER = re.compile(r"\.(set|clear|setTime(InMillis)?|setFullYear)")
 _MOST_USES = 100
 _ORDERED = re.compile(r"[<>]|Less|Greater|Between|Before|After|least|most|above|below|within")
 _ROUGH = re.compile(r"approx|Almost|Close")
-_MEASURE = re.compile(r"\b\d|[-+]|[A-Z_]{4}")
+_MEASURE = re.compile(r"(?<!\[)\b\d|[-+]|[A-Z_]{4}")
 _AMPLE = re.compile(r"(?i)minutes|hours|days|\b(60|3600|86400)(_?000)?\b")
 
 
@@ -95,13 +95,10 @@ def _is_overwritten(reading: Part, outline: Outline) -> bool:
 def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bool:
     """Whether it reaches an assertion, by way of variables, without being the code's input too."""
     waiting = [(reading.node, reading.parent)]
-    holder = reading.parent
+    holder = reading.statement()
     plain = {text(reading.node)}
-    if (
-        holder
-        and holder.kind == "assignment"
-        and nodes.field(holder.node, "right", "value") == reading.node
-    ):
+    assigned = text(nodes.field(holder.node, "right", "value")).removeprefix(text(reading.node))
+    if holder.kind == "assignment" and assigned in ("", ".valueOf()", ".getTime()"):
         plain.add(holder.name)
     mentions = [reading.node, *(use for name in plain for use in uses.get(name, [])[:_MOST_USES])]
     if reading.test and any(
@@ -137,7 +134,11 @@ def _decides(reading: Part, uses: dict[str, list[Node]], outline: Outline) -> bo
 
 def _consumes(call: Part, node: Node, outline: Outline) -> bool:
     given = nodes.holds(nodes.field(call.node, "arguments"), node)
-    return is_assertion(call, outline) or (given and not _CONVERSIONS.fullmatch(call.method))
+    # A variable that is formatted is more often the input of a formatter under test.
+    converts = _CONVERSIONS.fullmatch(call.method) and (
+        call.method != "format" or node.type in nodes.CALLS
+    )
+    return is_assertion(call, outline) or (given and not converts)
 
 
 def _depends_on(assertion: Part, node: Node, as_read: bool) -> bool:

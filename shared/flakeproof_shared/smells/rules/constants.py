@@ -21,7 +21,7 @@ _CLAIMS = re.compile(
 _CHAI_PROPERTY = re.compile(rb"\.to(?:\.be)?\.(true|false|ok)\b")
 _ABOUT_EQUALITY = re.compile(r"(?i)eq|reflex|ident|hash|compar|same|self|cmp|nan|order")
 _TRIES_EQUALITY = re.compile(rb"hash|NotEqual|\.equals\(| != ")
-_COUNTING = re.compile(rb"\.plan\(|expect\.(assertions|hasAssertions)\(")
+_COUNTING = re.compile(rb"\bplan[(:]|expect\.(assertions|hasAssertions)\(")
 _ARITHMETIC = re.compile(r"\d+( ?[-+*] ?\d+)*")
 _TRUISM = re.compile(r"not False|!false|(len\([\w.]+\)|[\w.]+\.(length|size)(\(\))?) >= 0")
 
@@ -35,13 +35,15 @@ def constant_assertions(outline: Outline) -> Iterator[Node]:
 
 def _marks_a_path(assertion: Part, outline: Outline) -> bool:
     """The test counts its assertions, or fails on the other branch of this `if` or `try`."""
-    if assertion.test and outline.says(assertion.test, _COUNTING):
+    if assertion.root == "t" or (assertion.test and outline.says(assertion.test, _COUNTING)):
         return True
+    test = assertion.test or assertion
     node = assertion.node.parent
     for _ in range(4):
         if node and node.type in ("if_statement", "try_statement"):
             branches = outline.between(node.start_byte, node.end_byte)
-            return any(always_fails(part, outline) for part in branches)
+            following = outline.between(node.end_byte, test.end)[:1]
+            return any(always_fails(part, outline) for part in branches + following)
         node = node and node.parent
     return False
 

@@ -28,8 +28,7 @@ _EXPECTED = re.compile(
 )
 _SHRUG = re.compile(r"(?i)ignor|swallow|nothing|no-?op|empty|silen|todo|flak|sometimes")
 _OPTIONAL = re.compile(r"timeout['\"]?\s*[:=]|[iI]s_?[vV]isible")
-_PROVOKING = re.compile(rb"(?i)fail|error|throw(?!s)|rais|reject|invalid|\b(bad|null|none)\b")
-_NEARBY = 1000  # bytes
+_PROVOKING = re.compile(r"(?i)fail|error|throw(?!s)|rais|reject|invalid|\b(bad|null|none)\b")
 _LOGGING = re.compile(
     r"(?i)print|console\.|\blog|traceback|warn|^(str|repr)$|\.(getMessage|format)$"
 )
@@ -118,8 +117,8 @@ def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
         return True
     if any(always_fails(part, outline) for part in tried):
         return False  # the exception is expected
-    if asserts:
-        return True
+    if asserts or block.kind == "call":  # a promise's bare `catch` mostly marks an optional step
+        return asserts
     calls = [part for part in tried if part.kind == "call" and part.parent]
     steps = [call for call in calls if call.parent is block or not any(call.within("call"))]
     if all(_CLEANING.search(call.method) for call in steps) or _OPTIONAL.search(text(body)):
@@ -127,19 +126,14 @@ def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
     broad = catches_assertions or bool(_BROAD.search(caught))
     if not any(is_assertion(part, outline) for part in later):
         return broad or not explained
-    # A test may provoke an error in order to check what it leaves behind. It then shows as
-    # much, and has no use for the result and nothing to log.
-    if explained or not broad or _PROVOKING.search(title(test).encode()):
+    # A test may provoke an error in order to check what it leaves behind. It then arranges
+    # that first, and has no use for the result and nothing to log.
+    if explained or not broad or _PROVOKING.search(title(test) + text(body)):
         return False
     wants_result = any(part.kind == "assignment" for part in tried)
     logs = any(_LOGGING.search(part.name) for part in later if part.start < block.end)
-    return (
-        wants_result
-        or logs
-        or not _PROVOKING.search(
-            outline.source, max(test.start, body.end_byte - _NEARBY), body.end_byte
-        )
-    )
+    arranged = sum(part.kind == "call" for part in outline.between(test.start, block.start)) > 2
+    return wants_result or logs or not arranged
 
 
 def _fails_next(later: list[Part], outline: Outline) -> bool:

@@ -45,7 +45,7 @@ _METHODS = re.compile(
 _MOCKED = re.compile(
     rb"\b(responses\.|aioresponses|respx|httpretty|pook|vcr|betamax|cassette|mocket|nock|msw)|"
     rb"(?i:(requests?|httpx?|fetch|axios)_?mock|mock_?(fetch|axios|adapter|agent|transport))|"
-    rb"setupServer|jasmine\.Ajax|[fF]akeServer|FakeXML|moxios|"
+    rb"setupServer|setGlobalDispatcher|jasmine\.Ajax|[fF]akeServer|FakeXML|moxios|"
     rb"MockRestServiceServer|Hoverfly|\.route(FromHAR|_from_har)?\(|cy\.intercept|"
     rb"\.mount\(|transport=|\bfetch\s*=[^=]|@Mock\b|mock\(\w*(Client|Template|URL)|"
     rb"(patch|setattr|spyOn|stub\w*|mock|method)(\.object)?\(\s*[^\n]{0,80}"
@@ -63,9 +63,9 @@ _ADDRESS_HOLDERS = re.compile(
 )
 
 _LISTENERS = re.compile(
-    r"bind|listen|serve|run_app|run_simple|(start|create|make|run)_?(\w+_)?[sS]erver|createHttpServer|"
-    r"\w*Server(Socket)?|DatagramSocket|WireMock(Rule|Extension)|TCPSite|withFixedExposedPort|"
-    r"run|start|port|create|forPort"
+    r"bind|listen|serve|run_app|run_simple|(start|create|make|run|launch)\w*[sS]erver|"
+    r"([A-Z]\w*)?Server(Socket)?|DatagramSocket|WireMock(Rule|Extension)|TCPSite|"
+    r"withFixedExposedPort|run|start|port|create|forPort"
 )
 _PORTS = range(1024, 65536)  # a smaller number is more often a backlog or a count
 _VAGUE = {"run", "start", "port", "create", "forPort"}
@@ -189,6 +189,8 @@ def _port(node: Node, user: Part, outline: Outline, depth: int = 3) -> int:
                 continue
             given = nodes.field(given, "value") or given
         elif node.type == "object" and text(given) != "port":
+            continue
+        if re.search(r"(?i)time|millis|size|limit", text(given)[:80]) and not nodes.children(given):
             continue
         value = outline.value(given, user)
         if (port := nodes.number(value)) is not None:

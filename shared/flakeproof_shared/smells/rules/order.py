@@ -9,6 +9,7 @@ from flakeproof_shared.smells import nodes
 from flakeproof_shared.smells.checks import is_assertion, operands
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
+from flakeproof_shared.smells.rules.state import leaked_variables
 from flakeproof_shared.syntax import text
 
 _ORDERED_TESTS = re.compile(
@@ -19,7 +20,6 @@ _ORDERED_TESTS = re.compile(
 # An order by name, or one at a time, is often mere habit. These show that it is needed.
 _BY_NAME = re.compile(r"@(FixMethodOrder|TestMethodOrder)\((?!.*Random)")
 _NUMBERED = re.compile(r"(test|step|stage)?_?(\d+|[a-zA-Z]_)\w*")
-_HANDS_ON = re.compile(rb"beforeAll|\blet \w+(: [\w<>\[\]| ]+)?( = [^\n]*)?;?\s+(test|let)\b")
 _UNORDERED = {
     "python": re.compile(
         r"set|frozenset|(.*\.)?(listdir|scandir|i?glob|rglob|iterdir|as_completed|imap_unordered)"
@@ -60,7 +60,7 @@ def assumed_orders(outline: Outline) -> Iterator[Node]:
     for call in outline.calls.get("serial", []) + outline.calls.get("configure", []):
         settings = "".join(map(text, nodes.arguments(call.node)[:1]))
         serial = "describe." in call.name and (call.method == "serial" or "serial" in settings)
-        if serial and _HANDS_ON.search(outline.source):
+        if serial and any(leaked_variables(outline)):
             yield call.node
     if not _HINT.search(outline.source):
         return

@@ -43,11 +43,15 @@ _GENERATORS = {
     2: re.compile(r"(java\.util\.)?Collections\.shuffle"),
 }
 _RESEEDED = re.compile(rb"\.(setSeed|seed)" + _SEEDED)
+_NAME_MAKER = re.compile(r"(?i:unique|name|port|(make|gen\w*|rand\w*|new)_?(uu)?id)$")
 _UNIQUE_NAME = re.compile(rb"toString\((16|32|36)\)|ascii_|hexdigits|random\(\)\.toString\(")
 
 
 def unseeded_draws(outline: Outline) -> Iterator[Node]:
-    if not re.search(rb"[rR]and|shuffle|sample|faker", outline.source):
+    if (
+        not re.search(rb"[rR]and|shuffle|sample|faker", outline.source)
+        or b"@Benchmark" in outline.source
+    ):
         return
     sources = [(draw, Precaution(outline, seed)) for draw, seed in _SOURCES]
     reseeded = Precaution(outline, _RESEEDED)
@@ -68,6 +72,8 @@ def _is_given_seed(call: Part, position: int) -> bool:
 def _is_harmless(call: Part, outline: Outline) -> bool:
     """A name that is meant to be unique, the jitter of a pause, or input that is refused."""
     statement = call.statement()
+    if call.function and not call.test and _NAME_MAKER.search(call.function.name):
+        return True
     if outline.says(statement, _UNIQUE_NAME) or re.search(r"sleep|setTimeout", statement.name):
         return True
     return is_meant_to_fail(call, outline) or nodes.is_in_text(call.node, statement.node)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from flakeproof_shared.smells import nodes
+from flakeproof_shared.smells.checks import is_meant_to_fail
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.syntax import text, walk
 
@@ -48,7 +49,8 @@ def brittle_selectors(outline: Outline) -> Iterator[Node]:
             given = nodes.children(given[0])
         # Selenium for Python takes the kind of selector first.
         selector = given[1:2] if given and _KIND.match(text(given[0])) else given[:1]
-        if selector and _is_brittle(outline.string(selector[0], call)):
+        brittle = selector and _is_brittle(outline.string(selector[0], call))
+        if brittle and not is_meant_to_fail(call, outline):
             written = outline.value(selector[0], call)
             yield written if written.type in nodes.STRINGS else selector[0]
     for part in outline.of("annotation") + outline.of("assignment"):

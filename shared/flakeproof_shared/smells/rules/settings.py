@@ -31,7 +31,7 @@ _CLEANS_UP = re.compile(
 def unrestored_settings(outline: Outline) -> Iterator[Node]:
     changes: dict[tuple[Part, str, str], list[Part]] = defaultdict(list)
     for part in outline.of("assignment") + outline.of("call"):
-        if part.test and (word := _setting(part, outline)):
+        if part.test and outline.runner(part) is part.test and (word := _setting(part, outline)):
             changes[part.test, word, _key(part, word)].append(part)
     hooks = {
         word: Precaution(outline, re.compile(rb"%s(y|ies)?\b|%s" % (word.encode(), _ISOLATION)))

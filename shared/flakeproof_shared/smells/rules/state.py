@@ -32,12 +32,12 @@ Key = tuple[Part | None, str]
 
 
 def leaked_changes(outline: Outline) -> Iterator[Node]:
-    yield from _shared_variables(outline)
+    yield from leaked_variables(outline)
     yield from _shared_fixtures(outline)
     yield from unrestored_settings(outline)
 
 
-def _shared_variables(outline: Outline) -> Iterator[Node]:
+def leaked_variables(outline: Outline) -> Iterator[Node]:
     declared = {
         (part.function or part.parent if outline.language != "java" else None, part.name): part
         for part in reversed(outline.of("assignment"))
@@ -52,7 +52,8 @@ def _shared_variables(outline: Outline) -> Iterator[Node]:
         mutates = method and (_MUTATORS.fullmatch(method) or _RESETS.search(method))
         if mutates or part.kind in ("assignment", "update"):
             variable = _variable(part, names, declared, outline)
-            if variable and _is_write(part, variable):
+            names_something = nodes.is_in_text(part.node, part.statement().node)
+            if variable and _is_write(part, variable) and not names_something:
                 writes[variable].append(part)
     for variable, changes in writes.items():
         yield from _leaks(variable, changes, outline)
@@ -68,6 +69,8 @@ def _is_shared_declaration(part: Part, outline: Outline) -> bool:
     if outline.language == "javascript" and part.node.type != "variable_declarator":
         return False
     if outline.language == "python" and not nodes.field(part.node, "right"):
+        return False
+    if part.name in outline.imports:
         return False
     return part.name == part.root and (not part.function or part.function.role == "suite")
 
@@ -173,7 +176,9 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
         others = len(inheritors) > (test in inheritors)
         # Alone with the variable, a test still trips over its own last run.
         grows = any(change.kind == "update" or change.method in _APPENDERS for change in own)
-        piles_up = grows and test in inheritors and test in asserting
+        piles_up = (
+            grows and test in inheritors and test in asserting and outline.language != "javascript"
+        )
         changing = [part for part in own if part.kind != "call" or not _is_reset(part, variable)]
         if changing and (others or piles_up) and not _is_undone(own, variable):
             yield changing[0].node
