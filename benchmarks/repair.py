@@ -4,6 +4,9 @@
 
 CHECKOUTS holds a folder for each repository, named as on GitHub, at the listed commit, with its
 dependencies in `.venv`. The suites are other people's code: run this without a network.
+
+Other flags go to `flakeproof heal`. To measure a model, set ANTHROPIC_API_KEY and add
+--allow-model-code, on a machine that can be thrown away and that reaches only the API.
 """
 
 import argparse
@@ -15,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,8 +39,8 @@ def read_cases(table: Path, checkouts: Path, only: list[str]) -> list[dict]:
     return [row for row in rows if not only or row["repo"] in only]
 
 
-def flakeproof(command: str, case: dict) -> dict:
-    words = [command, case["test"], "--repo", str(case["folder"]), "--json"]
+def flakeproof(command: str, case: dict, *flags: str) -> dict:
+    words = [command, case["test"], "--repo", str(case["folder"]), "--json", *flags]
     started = time.monotonic()
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         process = subprocess.Popen(
@@ -49,8 +53,10 @@ def flakeproof(command: str, case: dict) -> dict:
     return {**(json.loads(answer) if answer else crash), **times}
 
 
-def heal(case: dict, out: Path | None) -> dict:
-    result = flakeproof("heal", case) | {key: case[key] for key in ("repo", "test", "category")}
+def heal(case: dict, out: Path | None, flags: list[str]) -> dict:
+    result = flakeproof("heal", case, "--no-memory", *flags) | {
+        key: case[key] for key in ("repo", "test", "category")
+    }
     print(
         f"{result['outcome']:15}{result['seconds']:6.1f} s  {case['repo']} {case['test']}",
         file=sys.stderr,
@@ -80,6 +86,10 @@ def summarise(results: list[dict]) -> None:
     if fixed := [result for result in results if result["outcome"] == "fixed"]:
         wall, cpu = (statistics.median(r[key] for r in fixed) for key in ("seconds", "cpu"))
         print(f"\nMedian from name to proven patch: {wall:.1f} s ({cpu:.1f} s of CPU)\n")
+    if asked := [result for result in results if result.get("model_result")]:
+        ends = Counter(result["model_result"] for result in asked)
+        dollars = sum(result["dollars"] for result in asked)
+        print(f"Left to the model: {len(asked)} {dict(ends)}, for ${dollars:.2f}\n")
     for result in results:
         if result["outcome"] != "fixed":
             print(f"- {result['repo']} {result['test']}: {result['outcome']}. {result['reason']}")
@@ -97,10 +107,10 @@ def main() -> None:
     flags = parser(__doc__)
     flags.add_argument("--out", type=Path, help="append each result, with its patch, as JSON")
     flags.add_argument("--jobs", type=int, default=1)
-    args = flags.parse_args()
+    args, passed_on = flags.parse_known_args()
     cases = read_cases(args.table, args.checkouts, args.only)
     with ThreadPoolExecutor(args.jobs) as pool:
-        summarise(list(pool.map(lambda case: heal(case, args.out), cases)))
+        summarise(list(pool.map(lambda case: heal(case, args.out, passed_on), cases)))
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def _check(request, histories):
         unanswered = [call["id"] for call in _blocks(message, "tool_use")]
         if message["role"] == "assistant":
             (thinking,) = _blocks(message, "thinking")
-            before = request.get("system"), request.get("tools"), messages[:number]
+            before = request.get("system"), request.get("tools"), messages[: number + 1]
             assert before in histories[thinking["signature"]], "an earlier turn was edited"
 
 
@@ -126,7 +126,11 @@ def anthropic_api():
             reply = server.script.pop(0) if server.script else server.reply
             reply = reply(request) if callable(reply) else reply
             with suppress(TypeError, LookupError):
-                history = request.get("system"), request.get("tools"), request["messages"]
+                turns = [
+                    *request["messages"],
+                    {"role": "assistant", "content": reply[1]["content"]},
+                ]
+                history = request.get("system"), request.get("tools"), turns
                 histories.setdefault(reply[1]["content"][0]["signature"], []).append(history)
             return reply
 

@@ -77,7 +77,7 @@ class Mender:
     earlier_patch: bytes | None = None
     allow_model_code: bool = False
     use_memory: bool = True
-    """If not, no patch is replayed and the model is asked whatever its odds."""
+    """If not, no patch is replayed, and the odds neither count nor change."""
     use_recipes: bool = True
     records: Path | None = None
     id: str = field(default_factory=lambda: digest(uuid4().hex))
@@ -161,7 +161,7 @@ class Mender:
         else:
             why = f"it fixed {odds.fixed} of the last {odds.tries} failures of this kind"
             repair = _not_asked(so_far, "skipped", why)
-        if repair.model_result in ("fixed", "failed", "skipped"):
+        if self.use_memory and repair.model_result in ("fixed", "failed", "skipped"):
             shop.predictor.note(kind, repair.model_result)
         if shop.announce:
             shop.announce(OddsChanged(repo=self.repo, **shop.predictor.odds(kind).model_dump()))

@@ -155,6 +155,7 @@ class Conversation:
         """`results` answers each call of the last reply, by its id. Raises NoAnswer, and Stopped.
 
         An unusable answer is left out of the conversation, and so its calls need no results.
+        After `Unavailable`, start a new conversation.
         """
         content = [
             {"type": "tool_result", "tool_use_id": call, "content": [_block(result)]}

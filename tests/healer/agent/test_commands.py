@@ -5,6 +5,9 @@ import json
 import pytest
 
 from flakeproof.main import main
+from flakeproof_healer.learning.memory import open_healer_database
+from flakeproof_healer.learning.odds import Kind, Predictor
+from flakeproof_shared.settings.models import AgentPolicy
 from tests.healer import projects
 from tests.healer.projects import POLLUTED, git_apply, write
 from tests.support.anthropic_api import answer, calls, model_in_reach
@@ -62,8 +65,10 @@ def test_models_are_compared_over_a_case_file(flakeproof, tmp_path, monkeypatch)
     assert [(row["model"], row["calls"]) for row in spent["rows"]] == [(m, 2) for m in models]
     assert spent["month"] == pytest.approx(sum(row["dollars"] for row in done["summary"]))
     assert "shop repair calls 4" in flakeproof("spend")
-    odds = flakeproof("repairs", "odds", "--json")["odds"]
-    assert [(row["fixed"], row["chance"]) for row in odds] == [(1, 0.5), (0, 0.25)]
+    assert flakeproof("repairs", "odds", "--json") == {"odds": []}  # A comparison teaches none.
+    predictor = Predictor(open_healer_database(tmp_path / "data"), AgentPolicy())
+    predictor.note(Kind(models[0], "clock", "KeyError"), "fixed")
+    assert "67% clock KeyError" in flakeproof("repairs", "odds")
     assert len(flakeproof("repairs", "--json")["repairs"]) == 4
     assert "## Reproduce" in flakeproof("repairs", "show", refused.name)
     assert fixed.name in flakeproof("repairs", "recipes", "--export", tmp_path / "recipes")

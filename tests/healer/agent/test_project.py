@@ -7,6 +7,7 @@ import pytest
 from flakeproof_healer.agent.limits import objections
 from flakeproof_healer.agent.project import Edit, Project, Refused
 from flakeproof_healer.agent.symbols import symbols
+from flakeproof_healer.agent.tools import Desk
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.runner import Finding, Provocation, Review
 from flakeproof_healer.sandbox.archive import pack
@@ -98,3 +99,11 @@ def test_limits_in_other_languages_and_on_the_product(packed, path, new, objecti
     )
     found = list(objections(case, {path: new.encode()}))
     assert objection in " ".join(found) if objection else found == []
+
+
+def test_a_long_file_is_shown_by_its_start_and_the_test(packed):
+    source = "".join(f"def test_{n}():\n    assert {n}\n" for n in range(500))
+    case = SimpleNamespace(runner=SimpleNamespace(file_of=lambda _: "a.py"))
+    desk = Desk(case, Project(packed({"a.py": source}), PresidioRedactor()), [])
+    shown = desk.test_source("a.py::test_400[x]", most=2000)
+    assert shown.endswith("40\t    assert 19\n...\n801\tdef test_400():\n802\t    assert 400")

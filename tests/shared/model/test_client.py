@@ -74,7 +74,7 @@ def test_each_task_has_its_model():
 
 def test_a_conversation_keeps_its_history_and_drops_what_was_cut_short(api):
     api.script = [
-        calls(("read_file", {"path": "a"}), ("read_file", {}), ("shell", {})),
+        calls(("read_file", {"path": "a"}), ("read_file", {"path": None}), ("shell", {})),
         calls(("read_file", {"path": "cut"}), stop_reason="max_tokens"),
     ]
     talk = Conversation(ModelClient(Settings()).job("repair", "shop"), "Read.", [ReadFile])

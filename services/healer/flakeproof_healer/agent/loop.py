@@ -1,6 +1,5 @@
 """The model reads, submits a patch, and hears why the proof rejected it, until one holds."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from flakeproof_healer.agent import records
@@ -169,11 +168,10 @@ class Agent:
         facts += [*case.found["evidence"], f"The standard fixes ended so: {recipes}"]
         parts = [self._shown("\n".join(facts), limits), self._shown(case.failure, "The failure.")]
         tests = filter(None, [case.found["test"], case.found["related_test"]])
-        for path in dict.fromkeys(map(case.runner.file_of, tests)):
-            with suppress(Refused):
-                source = self._desk.numbered(self._desk.project.locate(path))
-                parts.append(self._shown(f"{path}\n{source}", "A file of these tests."))
-        return parts
+        sources = dict.fromkeys(self._desk.test_source(test, MOST_OUTPUT) for test in tests)
+        return parts + [
+            self._shown(source, "The source of a test.") for source in sources if source
+        ]
 
     def _shown(self, text: str, note: str = "") -> Redacted[Quoted]:
         """Redacted before it is cut, as half a secret would pass the gate."""

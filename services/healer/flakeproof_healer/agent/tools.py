@@ -17,6 +17,7 @@ from flakeproof_healer.healing import Case
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.vocabulary import Cause
 
+_FIRST_LINES = 40
 _MOST_HITS = 50
 _MOST_DEFINITIONS = 5
 
@@ -33,6 +34,23 @@ class Desk:
     def numbered(self, name: str, first: int = 1, last: int | None = None) -> str:
         lines = self.project.lines(name)[first - 1 : last]
         return "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, first))
+
+    def test_source(self, test: str, most: int) -> str:
+        """Its whole file if that is short, and otherwise the file's start and the test itself."""
+        try:
+            name = self.project.locate(self.case.runner.file_of(test))
+            whole = f"{name}\n{self.numbered(name)}"
+        except Refused:
+            return ""
+        named = [
+            symbol
+            for symbol in symbols(name, self.project.source(name))
+            if re.search(rf"(?<!\w){re.escape(symbol.name)}(\[.*|\(.*)?$", test)
+        ]
+        if len(whole) <= most or not named:
+            return whole
+        own = (self.numbered(name, symbol.first, symbol.last) for symbol in named[:3])
+        return "\n...\n".join([f"{name}\n{self.numbered(name, 1, _FIRST_LINES)}", *own])
 
     def holding(self, text: str, under: str = "") -> Iterator[str]:
         """Files with this text. Only masked text is matched, or hits would spell out a secret."""
