@@ -39,6 +39,8 @@ def pass_at(k: int, runs: int, fixed: int) -> float:
 def heal_many(args: argparse.Namespace, by_model: dict[str, Settings]) -> int:
     settings = next(iter(by_model.values()))
     cases = chosen(_cases(args, settings), args)
+    if not cases and (args.cases or not args.all):
+        raise BadInput("there is no case, or the filters leave none")
     if args.dry_run:
         _show_plan(cases, list(by_model), settings, args)
         return 0

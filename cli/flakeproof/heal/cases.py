@@ -25,7 +25,9 @@ def read_cases(path: Path, args: argparse.Namespace) -> list[Case]:
     cases: list[Case] = []
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file, strict=True, skipinitialspace=True)
+            delimiter = max(",;\t", key=file.readline().count)
+            file.seek(0)
+            rows = csv.reader(file, delimiter=delimiter, strict=True, skipinitialspace=True)
             names = [name.strip().lower() for name in next(filter(any, rows), [])]
             if "test" not in names or len(set(filter(None, names))) < sum(map(bool, names)):
                 raise BadInput(f"{path}: the first line must name each column once, one as `test`")
@@ -33,8 +35,13 @@ def read_cases(path: Path, args: argparse.Namespace) -> list[Case]:
                 row = dict(zip(names, map(str.strip, cells), strict=False))
                 if not any(map(str.strip, cells)):
                     continue
-                if not row.get("test") or any(cells[len(names) :]) or "\0" in "".join(cells):
-                    raise BadInput(f"{path}: line {rows.line_num} has no test, or stray cells")
+                for is_wrong, fault in (
+                    (not row.get("test"), "no test"),
+                    (any(cells[len(names) :]), "more cells than the first; quote a name's commas"),
+                    ("\0" in "".join(cells), "a NUL character"),
+                ):
+                    if is_wrong:
+                        raise BadInput(f"{path}: line {rows.line_num} has {fault}")
                 if len(cases) >= MOST_CASES:
                     raise BadInput(f"{path}: more than {MOST_CASES} cases")
                 cases.append(_case(dict.fromkeys(names, "") | row, path.parent, args))

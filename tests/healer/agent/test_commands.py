@@ -105,6 +105,7 @@ def test_all_finds_the_flaky_tests_and_one_patch_serves_the_next(flakeproof, tmp
         (b'test\n"a\n', [], "not a CSV"),
         (b"test\n\xff\n", [], "UTF-8"),
         (b"test\na\n", ["--where", "kind=a"], "COLUMN=VALUE"),
+        (b"kind;test\na;b\n", ["--match", "a"], "no case"),
         (b"test\na\n", ["a"], "either"),
         (b"test\na\n", ["--runs", "2", "--apply"], "--apply"),
     ],
