@@ -120,7 +120,10 @@ class Authors:
         code = frame.f_code
         promise, file = _RESET.fullmatch(code.co_name), str(self._file(code))
         found = self._entered.pop(frame, {})
-        if not promise or self._layout.is_test_code(file):
+        caller = self._file(frame.f_back.f_code) if frame.f_back else None
+        # The product may keep some state on purpose when it resets itself. A test relies on all.
+        is_by_test = caller and self._layout.is_test_code(caller)
+        if not promise or not is_by_test or self._layout.is_test_code(file):
             return
         verb, what = promise[1].lower(), (promise[2] or "").lower()
         is_method = code.co_argcount and code.co_varnames[0] in ("self", "cls")
@@ -130,6 +133,8 @@ class Authors:
             way = found[change.id]
             if any(key in (None, made.key) for holder, key in way for made in holder.changes()):
                 continue  # It did do something about it, or replaced what holds it.
+            if verb == "clear" and change.holder.container and not change.holder.read_contents():
+                continue  # Nothing is left to clear.
             owners = [holder.value for holder, _ in way]
             # A plain `clear` speaks of contents, not of settings.
             in_full = what in _EVERYTHING and (verb != "clear" or change.kind != "attr")

@@ -41,7 +41,7 @@ class _Outside:
 class Experiment:
     def __init__(self, project: Path, layout: Layout, plan: dict[str, Any], first: Any) -> None:
         """The plan's `undo` and `trace` list changes by kind, module, steps and key."""
-        self._parameters = getattr(getattr(first, "callspec", None), "params", {})
+        self._first = first
         self._project, self._layout, self._plan = project, layout, plan
         for name in plan["preload"]:
             with suppress(Exception):
@@ -61,7 +61,8 @@ class Experiment:
 
     def remember(self, item: Any) -> None:
         values = {FIXTURE + d.argname: d.cached_result[0] for d in _wide(item) if d.cached_result}
-        values.update({PARAMETER + name: value for name, value in self._parameters.items()})
+        parameters = getattr(getattr(self._first, "callspec", None), "params", {})
+        values.update({PARAMETER + name: value for name, value in parameters.items()})
         self._state = State(self._project, values, self._plan["libraries"])
         files = [key for kind, _, _, key in self._plan["undo"] if kind == "file"]
         self._families = [
@@ -98,7 +99,9 @@ class Experiment:
             if change.id in undo:
                 with suppress(Exception):
                     change.undo()
-        fixtures = [(d.argname, code_of(d.func)) for d in _wide(last)]
+        # The earlier test's fixture may do harm merely by not being torn down yet.
+        wide = dict.fromkeys([*_wide(last), *_wide(self._first)])
+        fixtures = [(d.argname, code_of(d.func)) for d in wide]
         return {
             "changes": described,
             "imported": [name for name, module in new if belongs(module, self._project)],

@@ -61,7 +61,8 @@ class Probe:
         random.seed = self._note_seed
 
     def _note_seed(self, *arguments: Any, **keywords: Any) -> None:
-        self._is_seeded = True
+        # A plugin's seed is a new one in each run.
+        self._is_seeded |= sys._getframe(1).f_code.co_filename.startswith(str(PROJECT))
         self._seed(*arguments, **keywords)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

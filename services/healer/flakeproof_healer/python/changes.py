@@ -136,4 +136,4 @@ class Observation(BaseModel):
     imported: list[str] = []
     """Modules of the project that were first imported while the tests ran."""
     fixtures: list[Fixture] = []
-    """The project's wide-scoped fixtures that the last test uses."""
+    """The project's wide-scoped fixtures that the last test or the first uses."""

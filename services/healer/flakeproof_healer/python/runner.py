@@ -146,6 +146,7 @@ class PytestRunner(Runner):
 
     def _read(self, answer: Answer, edits: Edits, watch: Collection[str]) -> Trial:
         trial = Trial(answer.collection.tests, checks={"": Counter()} if watch else {})
+        trial.messages |= answer.collection.broken
         for result in answer.results:
             trial.stuck = result.started
             if not result.test:

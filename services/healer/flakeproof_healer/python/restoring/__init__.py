@@ -94,7 +94,12 @@ class Target:
             cleanup = f"setattr, {holder}, {key}, {counter}"
             return replace(_attribute(holder, key, change), guard=guard, cleanups=(cleanup,))
         if not holder:
-            return _item("globals()", key, change.existed, str(change.key))
+            undo, name = _item("globals()", key, change.existed, str(change.key)), str(change.key)
+            if undo.guard and name not in self._local_names():
+                return replace(
+                    undo, saved=name, guard=f"monkeypatch.setitem(globals(), {key}, {name})"
+                )
+            return undo
         if change.kind == "attr":
             return _attribute(holder, key, change)
         if change.kind == "item" and change.existed:
