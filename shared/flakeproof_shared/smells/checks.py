@@ -13,7 +13,7 @@ from flakeproof_shared.syntax import text
 _ASSERTION = re.compile(
     r"(^|[._])(assert|expect(?!ed|\.(set|get|add|put))|should|verify|fail(?!ure|ed)|must)|Assert|"
     r"(^|\.)(raises|warns|deprecated_call|then\(\)\.(is|has|status|body|contains))|"
-    r"\.(ok|ifError|equal|(deep|strict|not)\w*Equal)$|"
+    r"(^|\.)(ok|ifError|equal|(deep|strict|not)\w*Equal)$|"
     r"^(t|tap|test)\.(is|not|ok|true|false|truthy|falsy|pass|plan|like|regex|same|match|snapshot|"
     r"\w*([eE]qual|[tT]hrows|[rR]ejects))"
 )

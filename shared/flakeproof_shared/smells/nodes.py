@@ -160,18 +160,15 @@ def variables(root: Node) -> Iterator[Node]:
             labels.add(field(node, "attribute", "field", "name"))
 
 
-def is_in_text(node: Node, statement: Node) -> bool:
+def is_in_text(node: Node) -> bool:
     """Whether the value only becomes part of a longer string, such as a unique name."""
     outer = node.parent
     for _ in range(_LONGEST_CHAIN):
-        if (
-            not outer
-            or outer.start_byte < statement.start_byte
-            or outer.end_byte > statement.end_byte
-        ):
+        if not outer or outer.type.endswith(("statement", "block", "function", "declaration")):
             break
-        joined = operator(outer) in ("+", "%") and any(s.type in STRINGS for s in children(outer))
-        if joined or outer.type in HOLES:
+        sides = children(outer) if operator(outer) in ("+", "%") else []
+        joined = any(part.type in STRINGS for side in sides for part in (side, *children(side)))
+        if joined or outer.type in HOLES or (outer.type == "call" and dotted(outer) == "?.format"):
             return True
         outer = outer.parent
     return False

@@ -28,13 +28,14 @@ _NOT_RUN_OR_EXPECTS = re.compile(
 )
 _NOT_RUN = re.compile(r"^x|\.(skip|todo|fixme|fails?|failing)\b")
 _ONLY_MUST_RUN = re.compile(
-    r"(?i)smoke|(not?|n.?t|never|without)[\W_]*(be[\W_]*|an?[\W_]+)?"
+    r"(?i)smoke|contextLoads|(not?|n.?t|never|without)[\W_]*(be[\W_]*|an?[\W_]+)?"
     r"(throw|rais|fail|crash|error|exception|blow|hang|leak|break|npe|deadlock)"
 )
 _TEST_SUPPORT = re.compile(
     r"(?i)(^|[./_@-])(tests?|testing|conftest|helpers?|\w*utils?|support|common|fixtures?|shared|"
     r"pages?|page-?objects?|po|steps)([./_-]|$)"
 )
+_HELPER_OBJECT = re.compile(rb"= (new )?[A-Z]\w*(Page|Test|Tester|Helper|Steps)\(")
 _FRAMEWORKS = re.compile(r"(@playwright|@testing-library|node:|org\.(junit|mockito|testng)|django)")
 _JAVA_LIBRARY = re.compile(r"mock|spy|when|given|do(Return|Nothing|Answer)|any\w*|eq|asList")
 _CALLBACKS = {"done", "cb", "callback", "next", "fn", "end", "finish"}
@@ -53,8 +54,14 @@ def _checking_functions(outline: Outline) -> set[Part]:
     """Those that check something, or that name a function of the file which does."""
     checking: set[Part] = set()
     plain = {part.function: part for part in outline.parts if is_assertion(part, outline)}
+    helpers = {
+        part.method for part in outline.of("assignment") if outline.says(part, _HELPER_OBJECT)
+    }
+    others = (part for part in outline.parts if part.function not in plain)
     waiting = list(plain.values()) + [
-        part for part in outline.parts if part.function not in plain and _may_check(part, outline)
+        part
+        for part in others
+        if _may_check(part, outline) or (part.kind == "call" and part.root in helpers)
     ]
     named = set()
     while waiting:

@@ -80,7 +80,7 @@ def _is_filler(reading: Part, outline: Outline) -> bool:
         return False
     in_record = holder and holder.type in ("pair", "array", "list")
     is_day = reading.method == "today" or "LocalDate." in reading.name
-    return in_record or (not is_day and nodes.is_in_text(reading.node, statement.node))
+    return in_record or (not is_day and nodes.is_in_text(reading.node))
 
 
 def _is_overwritten(reading: Part, outline: Outline) -> bool:

@@ -29,6 +29,9 @@ _EXPECTED = re.compile(
 _SHRUG = re.compile(r"(?i)ignor|swallow|nothing|no-?op|empty|silen|todo|flak|sometimes")
 _OPTIONAL = re.compile(r"timeout['\"]?\s*[:=]|[iI]s_?[vV]isible")
 _PROVOKING = re.compile(r"(?i)fail|error|throw(?!s)|rais|reject|invalid|\b(bad|null|none)\b")
+_THROWER = re.compile(
+    rb"new \w*(Exception|Error)\(|\braise |(then|do)Throw|side_effect|mockRejected"
+)
 _LOGGING = re.compile(
     r"(?i)print|console\.|\blog|traceback|warn|^(str|repr)$|\.(getMessage|format)$"
 )
@@ -109,7 +112,8 @@ def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
     test = block.test or block
     tried = [part for part in outline.between(body.start_byte, body.end_byte) if part is not block]
     later = outline.between(body.end_byte, test.end)
-    asserts = any(is_assertion(part, outline) for part in tried)
+    # `done.fail()` reports, and throws nothing that could be caught.
+    asserts = any(is_assertion(part, outline) and part.root != "done" for part in tried)
     catches_assertions = bool(_CATCHES_ASSERTIONS[outline.language].search(caught))
     if _fails_next(later, outline):
         return False
@@ -123,12 +127,13 @@ def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
     steps = [call for call in calls if call.parent is block or not any(call.within("call"))]
     if all(_CLEANING.search(call.method) for call in steps) or _OPTIONAL.search(text(body)):
         return False
-    broad = catches_assertions or bool(_BROAD.search(caught))
+    if not catches_assertions and not _BROAD.search(caught):
+        return False  # one kind of error, tolerated on purpose
     if not any(is_assertion(part, outline) for part in later):
-        return broad or not explained
+        return True
     # A test may provoke an error in order to check what it leaves behind. It then arranges
     # that first, and has no use for the result and nothing to log.
-    if explained or not broad or _PROVOKING.search(title(test) + text(body)):
+    if explained or _PROVOKING.search(title(test) + text(body)) or outline.says(test, _THROWER):
         return False
     wants_result = any(part.kind == "assignment" for part in tried)
     logs = any(_LOGGING.search(part.name) for part in later if part.start < block.end)

@@ -56,7 +56,7 @@ _DIVERTED = re.compile(
 )
 _ADDRESS = re.compile(r"(?:(?:https?|wss?|ftp)://(?:[^/@]*@)?)?([\w.-]+)(?::(\d{1,5}))?(?:[/?#]|$)")
 _BY_HOST = re.compile(r"(?i)connect|socket|byname|addrinfo|smtp|ftp|dns")
-_NOWHERE = re.compile(r"(^|\.)(localhost|local|test|invalid|example)$")
+_NOWHERE = re.compile(r"(^|\.)(localhost|local|test|mock|invalid|example)$")
 _ADDRESS_HOLDERS = re.compile(
     r"(.*\.|new )?(UR[LI]|Http(Get|Post|Put|Delete|Head)|Request|InetSocketAddress|baseUri|"
     r"(Async)?Client|ClientSession|axios\.create|request|supertest)\b.*"
@@ -94,6 +94,14 @@ def fixed_ports(outline: Outline) -> Iterator[Node]:
         if call.function.name == "main" if call.function else not outline.tests:
             continue  # a program to run by hand
         port = _port(call.node, call, outline)
+        # A server's class may take other numbers, and may not listen at all.
+        given = nodes.arguments(call.node)
+        if (
+            call.method[0].isupper()
+            and any(map(nodes.number, given[1:]))
+            and not nodes.number(given[0])
+        ):
+            continue
         if port in _PORTS and not mocked.covers(call) and not is_meant_to_fail(call, outline):
             served.add(port)
             yield call.node

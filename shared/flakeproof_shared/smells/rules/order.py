@@ -22,14 +22,16 @@ _BY_NAME = re.compile(r"@(FixMethodOrder|TestMethodOrder)\((?!.*Random)")
 _NUMBERED = re.compile(r"(test|step|stage)?_?(\d+|[a-zA-Z]_)\w*")
 _UNORDERED = {
     "python": re.compile(
-        r"set|frozenset|(.*\.)?(listdir|scandir|i?glob|rglob|iterdir|as_completed|imap_unordered)"
+        r"set|frozenset|(os\.)?(listdir|scandir)|(.*\.)?([ir]?glob|iterdir|as_completed|imap_unordered)"
     ),
     "java": re.compile(
         r"new (Concurrent|Identity|Weak)?Hash(Map|Set|table)|(Set|Map)\.(of|copyOf)|"
         r".*\.(newHash(Map|Set)|listFiles|getDeclared(Fields|Methods|Constructors)|getMethods)|"
         r"Files\.(list|walk)"
     ),
-    "javascript": re.compile(r"(.*\.)?(readdir(Sync)?|globSync|glob\.sync)|glob"),
+    "javascript": re.compile(
+        r"((fs[ep]?|fs\.promises|fsPromises)\.)?(readdir(Sync)?|globSync|glob\.sync)|glob"
+    ),
 }
 # These hand on the order of what they are called on or given.
 _VIEWS = re.compile(r"keySet|values|entrySet|stream|map|filter|iter|iterator|fetchall")
@@ -131,7 +133,7 @@ def _order_of(node: Node, user: Part, outline: Outline, depth: int = 8) -> str |
         order = _order_of(given[-1], user, outline, depth - 1)
         if method == "asList" and order == "collection":
             return None  # a list that holds the collection
-    if not order or order == "item" or _VIEWS.fullmatch(method):
+    if not order or order in ("item", "rows") or _VIEWS.fullmatch(method):
         return order
     return "item" if method in ("next", "pop", "findFirst", "get") else "sequence"
 

@@ -43,7 +43,7 @@ _GENERATORS = {
     2: re.compile(r"(java\.util\.)?Collections\.shuffle"),
 }
 _RESEEDED = re.compile(rb"\.(setSeed|seed)" + _SEEDED)
-_NAME_MAKER = re.compile(r"(?i:unique|name|port|(make|gen\w*|rand\w*|new)_?(uu)?id)$")
+_NAME_MAKER = re.compile(r"(?i:unique|nonce|name|port|(make|gen\w*|rand\w*|new)_?(uu)?id)$")
 _UNIQUE_NAME = re.compile(rb"toString\((16|32|36)\)|ascii_|hexdigits|random\(\)\.toString\(")
 
 
@@ -72,8 +72,10 @@ def _is_given_seed(call: Part, position: int) -> bool:
 def _is_harmless(call: Part, outline: Outline) -> bool:
     """A name that is meant to be unique, the jitter of a pause, or input that is refused."""
     statement = call.statement()
+    if not call.function and not outline.tests and outline.language != "java":
+        return True  # a script, to be run by hand
     if call.function and not call.test and _NAME_MAKER.search(call.function.name):
         return True
     if outline.says(statement, _UNIQUE_NAME) or re.search(r"sleep|setTimeout", statement.name):
         return True
-    return is_meant_to_fail(call, outline) or nodes.is_in_text(call.node, statement.node)
+    return is_meant_to_fail(call, outline) or nodes.is_in_text(call.node)

@@ -21,8 +21,9 @@ _CHANGES = re.compile(
 _ISOLATION = (
     rb"patch\.dict|Restore\w*Propert|(?i:(restore|preserve|isolate|clean|reset)d?_?(env|mod))"
 )
+ISOLATED = re.compile(_ISOLATION + rb"|@[\w.]*(?i:env|restor|isolat)")
 _CLEANS_UP = re.compile(
-    _ISOLATION + rb"|finally|\bpatch[.(]|reload\(|= *(os\.getcwd|process\.cwd)\(|"
+    ISOLATED.pattern + rb"|finally|\bpatch[.(]|reload\(|= *(os\.getcwd|process\.cwd)\(|"
     rb"addCleanup|addfinalizer|onTestFinished|t\.after|monkeypatch\.|"
     rb"del os\.environ|environ\.(pop|clear)|delete process\.env|process\.env\s*=[^=]|clearProperty"
 )

@@ -11,7 +11,7 @@ from flakeproof_shared.smells.checks import is_assertion
 from flakeproof_shared.smells.outline import Outline
 from flakeproof_shared.smells.parts import Part
 from flakeproof_shared.smells.roles import header, parameters
-from flakeproof_shared.smells.rules.settings import unrestored_settings
+from flakeproof_shared.smells.rules.settings import ISOLATED, unrestored_settings
 from flakeproof_shared.syntax import text
 
 _MUTATORS = re.compile(
@@ -52,7 +52,7 @@ def leaked_variables(outline: Outline) -> Iterator[Node]:
         mutates = method and (_MUTATORS.fullmatch(method) or _RESETS.search(method))
         if mutates or part.kind in ("assignment", "update"):
             variable = _variable(part, names, declared, outline)
-            names_something = nodes.is_in_text(part.node, part.statement().node)
+            names_something = nodes.is_in_text(part.node)
             if variable and _is_write(part, variable) and not names_something:
                 writes[variable].append(part)
     for variable, changes in writes.items():
@@ -131,8 +131,10 @@ def _is_container(value: Node) -> bool:
 
 
 def _is_reset(part: Part, variable: Part) -> bool:
-    if part.kind == "call":
-        return bool(_RESETS.search(part.method))
+    if part.kind == "call":  # `set` with one argument is that of an atomic value
+        return bool(_RESETS.search(part.method)) or (
+            part.method == "set" and len(nodes.values(part.node)) == 1
+        )
     whole = part.method in (variable.name, "length")
     value = nodes.field(part.node, "right")
     uses = value and variable.name in map(text, nodes.variables(value))
@@ -172,6 +174,8 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
         if not (user in by_test.get(test, ()) and _sets_afresh(user, variable))
         and not (user.function and _is_local(variable.name, user.function, outline))
     }
+    if len(inheritors) * 2 < len(first_uses):
+        return  # by custom, each test sets it first
     for test, own in by_test.items():
         others = len(inheritors) > (test in inheritors)
         # Alone with the variable, a test still trips over its own last run.
@@ -180,7 +184,12 @@ def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[No
             grows and test in inheritors and test in asserting and outline.language != "javascript"
         )
         changing = [part for part in own if part.kind != "call" or not _is_reset(part, variable)]
-        if changing and (others or piles_up) and not _is_undone(own, variable):
+        if (
+            changing
+            and (others or piles_up)
+            and not _is_undone(own, variable)
+            and not outline.says(test, ISOLATED)
+        ):
             yield changing[0].node
 
 
