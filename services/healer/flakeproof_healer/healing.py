@@ -18,6 +18,7 @@ from flakeproof_healer.runners import open_runner
 from flakeproof_healer.sandbox import Sandbox, SandboxError
 from flakeproof_healer.sandbox.archive import Archive, pack
 from flakeproof_healer.sandbox.workspace import open_workspace
+from flakeproof_healer.slow_reproduction import SlowReproduction
 from flakeproof_healer.strength import Disproved
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.baselines import Baseline
@@ -104,7 +105,8 @@ class Case:
         progress: Callable[[str], None],
     ) -> None:
         self.runner, self.files, self.budget, self._progress = runner, files, budget, progress
-        self._search = Reproduction(runner, test, budget, self.begin)
+        search = SlowReproduction if runner.is_slow else Reproduction
+        self._search = search(runner, test, budget, self.begin)
         self.step = ""
         self.found: dict[str, Any] = {}
         """The fields of the repair that are known so far."""

@@ -13,9 +13,6 @@ from flakeproof_shared.vocabulary import RepairOutcome
 
 _ROUNDS = 12
 _FRESH_RUNS = 10
-_SLOW_SEEDS = 24
-_SLOW_REPEATS = 6
-_SLOW_SEEDS_AFTER_A_PATCH = 3
 
 
 class NoFinding(Exception):
@@ -55,11 +52,7 @@ class Reproduction:
         if outcome not in ("passed", "failed"):
             raise NoFinding("not_reproduced", "The test is skipped, or expected to fail, here.")
         self._unsteady = False
-        for found in (
-            self._few_candidates(outcome, first.drew)
-            if self._runner.is_slow
-            else self._candidates(outcome, first.drew, recorded)
-        ):
+        for found in self._candidates(outcome, first.drew, recorded):
             if found and first.drew and not found.condition and self._is_luck(found):
                 continue
             if found and (confirmed := self._confirmed(found)):
@@ -71,12 +64,7 @@ class Reproduction:
                 "The test failed in some runs, but nothing that was tried decides its outcome.",
             )
         names = ", ".join(condition.name for condition in self._runner.conditions)
-        tried = (
-            f"The test {outcome} alone, twice in a row, {self.tried}, and with changes to: {names}."
-        )
-        if self._runner.is_slow:
-            changes = f", and with {names}" if outcome == "passed" else ""
-            tried = f"The test {outcome} {self.tried}{changes}."
+        tried = f"The test {outcome} {self._everything_tried(outcome, names)}."
         if outcome == "failed":
             raise NoFinding("always_fails", quoting(tried, first.messages.get(self._test, "")))
         raise NoFinding("not_reproduced", tried)
@@ -84,8 +72,6 @@ class Reproduction:
     def remaining(self, edits: Edits, like: Finding, everywhere: bool = True) -> Finding | None:
         """An order that still makes the test fail: in its file, or in a few runs of the suite."""
         alone = replace(self._alone, settings=like.passing.settings)
-        if self._runner.is_slow:
-            return self._unlucky_seed(alone, edits) if everywhere else None
         if self._outcome(alone, edits) != "passed":
             return Finding("unknown", alone, like.passing)
         if found := self._twice(alone, edits):
@@ -153,51 +139,8 @@ class Reproduction:
         if orders.unsteady or sweeps.unsteady:
             yield from self._by_chance()
 
-    def _few_candidates(self, outcome: Outcome, drew: bool) -> Iterator[Finding | None]:
-        """For slow trials. Such tests meet delays far more often than each other's leftovers."""
-        runner, alone, seconds = self._runner, self._alone, self._budget.left / 4
-        wanted: Outcome = "failed" if outcome == "passed" else "passed"
-        sweeps = Sweeps(runner, alone, wanted, {})
-        if outcome == "passed":
-            self._begin("trying delays and a slow CPU")
-            yield sweeps.rough()
-        self._begin("trying random seeds" if drew else "running the test again")
-        if drew and (found := sweeps.seeds(_SLOW_SEEDS, seconds)):
-            if outcome == "failed":  # A delay is the harder test of a patch.
-                yield Sweeps(runner, found.passing, "failed", {}).rough()
-            yield found
-        again = (self._outcome(alone, {}) for _ in repeats(0 if drew else _SLOW_REPEATS, seconds))
-        if sweeps.unsteady or wanted in again:
-            self._unsteady = True
-            yield self._confirmed_by_rate(Finding("unknown", alone, alone))
-            return
-        self._begin("trying the earlier tests first")
-        if outcome == "passed":
-            yield self._twice(alone, {})
-        tests = list(runner.affected({runner.file_of(self._test): None}))
-        order = Orders(runner, alone, wanted, {}, self.stuck).after(
-            tests[: tests.index(self._test)]
-        )
-        self.tried = "alone every time, after the earlier tests of its file"
-        if order and outcome == "passed":
-            yield Finding("polluted", replace(alone, order=order), alone)
-        elif order:
-            yield Finding("brittle", alone, replace(alone, order=order))
-
-    def _unlucky_seed(self, alone: Provocation, edits: Edits) -> Finding | None:
-        """For slow trials: whether chance still makes the test fail."""
-        seed, good, bad = self._runner.seed, list[Provocation](), list[Provocation]()
-        for number in range(_SLOW_SEEDS_AFTER_A_PATCH):
-            run = replace(alone, settings={seed: _SLOW_SEEDS + number})
-            trial = self._runner.trial(run, edits)
-            (good if trial.outcomes.get(self._test) == "passed" else bad).append(run)
-            if bad or not trial.drew:
-                break
-        self.tried = (
-            f"with {len(good)} more seed{'s' * (len(good) > 1)}; "
-            "as its runs are slow, no further orders were tried"
-        )
-        return Finding(seed.cause, bad[0], [*good, alone][0], seed) if bad else None
+    def _everything_tried(self, outcome: Outcome, conditions: str) -> str:
+        return f"alone, twice in a row, {self.tried}, and with changes to: {conditions}"
 
     def _never_passes_again(self) -> bool:
         runs = (self._outcome(self._alone, {}, fresh=number < 3) for number in repeats(100, 10))
