@@ -83,4 +83,4 @@ def _read(file: Path) -> bytes:
     source = file.read_bytes()
     if b"\0" in source[:100]:
         raise BadInput("it is not UTF-8 text")
-    return source
+    return b"\n".join(source.splitlines())

@@ -19,7 +19,7 @@ _MAY_CHECK = re.compile(
     r"(^|\.)_?(test|do_?[tT]est|run_?[tT]est)[\w]*$|(^|\.)find(All)?By[A-Z]"
 )
 _PROPERTY_CHECK = re.compile(
-    rb"\.should\b|\.wait\(\[?.@|@ts-expect-error|\bsatisfies\b|::(assert|verify|check)|"
+    rb"\.should\b|\.wait\(\[?.@|@ts-expect-error|\bExpect<|\bsatisfies\b|::(assert|verify|check)|"
     rb"(simplefilter|filterwarnings)\(\s*.error"
 )
 _NOT_RUN_OR_EXPECTS = re.compile(

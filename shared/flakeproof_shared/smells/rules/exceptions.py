@@ -37,7 +37,7 @@ _LOGGING = re.compile(
 )
 _CLEANING = re.compile(
     r"(?i)close|clean|delete|remove|unlink|^rm|stop|shutdown|kill|terminate|destroy|dispose|"
-    r"disconnect|drop|quit|cancel|release|sleep|join|mkdir|makedirs"
+    r"disconnect|drop|quit|cancel|release|sleep|join|chmod|mkdir|makedirs"
 )
 
 
@@ -121,24 +121,22 @@ def _hides_failure(attempt: Attempt, outline: Outline) -> bool:
         return True
     if any(always_fails(part, outline) for part in tried):
         return False  # the exception is expected
-    if asserts or block.kind == "call":  # a promise's bare `catch` mostly marks an optional step
-        return asserts
-    calls = [part for part in tried if part.kind == "call" and part.parent]
-    steps = [call for call in calls if call.parent is block or not any(call.within("call"))]
-    if all(_CLEANING.search(call.method) for call in steps) or _OPTIONAL.search(text(body)):
-        return False
     if not catches_assertions and not _BROAD.search(caught):
         return False  # one kind of error, tolerated on purpose
-    if not any(is_assertion(part, outline) for part in later):
-        return True
-    # A test may provoke an error in order to check what it leaves behind. It then arranges
-    # that first, and has no use for the result and nothing to log.
+    if asserts or block.kind == "call":  # a promise's bare `catch` mostly marks an optional step
+        return asserts
+    calls = [part for part in tried if part.kind == "call"]
+    steps = [call for call in calls if not any(call.within("call"))]
+    if all(_CLEANING.search(call.method) for call in steps) or _OPTIONAL.search(text(body)):
+        return False
+    # A test may provoke an error in order to check what it leaves behind. Only a plain step at
+    # its start, with no sign of that, is taken for an oversight.
     if explained or _PROVOKING.search(title(test) + text(body)) or outline.says(test, _THROWER):
         return False
-    wants_result = any(part.kind == "assignment" for part in tried)
-    logs = any(_LOGGING.search(part.name) for part in later if part.start < block.end)
-    arranged = sum(part.kind == "call" for part in outline.between(test.start, block.start)) > 2
-    return wants_result or logs or not arranged
+    plain = not any(block.within("loop")) and not any(part.kind == "function" for part in tried)
+    return (
+        plain and sum(part.kind == "call" for part in outline.between(test.start, block.start)) < 3
+    )
 
 
 def _fails_next(later: list[Part], outline: Outline) -> bool:

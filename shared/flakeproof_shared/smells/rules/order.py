@@ -22,7 +22,7 @@ _BY_NAME = re.compile(r"@(FixMethodOrder|TestMethodOrder)\((?!.*Random)")
 _NUMBERED = re.compile(r"(test|step|stage)?_?(\d+|[a-zA-Z]_)\w*")
 _UNORDERED = {
     "python": re.compile(
-        r"set|frozenset|(os\.)?(listdir|scandir)|(.*\.)?([ir]?glob|iterdir|as_completed|imap_unordered)"
+        r"set|frozenset|(os\.)?(listdir|scandir)|(.*\.)?([ir]?glob|iterdir|imap_unordered)"
     ),
     "java": re.compile(
         r"new (Concurrent|Identity|Weak)?Hash(Map|Set|table)|(Set|Map)\.(of|copyOf)|"
@@ -45,7 +45,7 @@ _IN_ORDER = re.compile(
 )
 # Most files have nothing unordered, and their assertions need no look.
 _HINT = re.compile(
-    rb"set\(|[=(] *\{|dir|glob|completed|unordered|"
+    rb"set\(|[=(] *\{|dir|glob|unordered|"
     rb"Hash|(Set|Map)\.|Files|getDeclared|getMethods|fetchall"
 )
 _QUERY = re.compile(r"(?is)\s*select\b(?!.*(order\s+by|count\())")

@@ -44,6 +44,7 @@ _GENERATORS = {
 }
 _RESEEDED = re.compile(rb"\.(setSeed|seed)" + _SEEDED)
 _NAME_MAKER = re.compile(r"(?i:unique|nonce|name|port|(make|gen\w*|rand\w*|new)_?(uu)?id)$")
+_IDENTITY = re.compile(r"((\b|_)(id|name|path|port)|[a-z](Id|ID|Name|Path|Port))$")
 _UNIQUE_NAME = re.compile(rb"toString\((16|32|36)\)|ascii_|hexdigits|random\(\)\.toString\(")
 
 
@@ -72,8 +73,11 @@ def _is_given_seed(call: Part, position: int) -> bool:
 def _is_harmless(call: Part, outline: Outline) -> bool:
     """A name that is meant to be unique, the jitter of a pause, or input that is refused."""
     statement = call.statement()
-    if not call.function and not outline.tests and outline.language != "java":
-        return True  # a script, to be run by hand
+    if not outline.tests and not outline.is_step(call):
+        return True  # a script, or a helper whose callers may well set a seed
+    around = [statement, *call.within("call")]
+    if any(_IDENTITY.search(part.name) or "expectType" in part.name for part in around):
+        return True
     if call.function and not call.test and _NAME_MAKER.search(call.function.name):
         return True
     if outline.says(statement, _UNIQUE_NAME) or re.search(r"sleep|setTimeout", statement.name):

@@ -51,7 +51,7 @@ def _setting(part: Part, outline: Outline) -> str:
         return ""
     imported = part.root in outline.imports and not outline.binding(part.root, part)
     passed = part.root in parameters(part.test)
-    attribute = part.name.partition(".")[2]
+    attribute = part.name.removeprefix(f"{part.root}.")
     return attribute if imported and not passed and attribute.isidentifier() else ""
 
 

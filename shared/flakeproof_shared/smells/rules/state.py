@@ -117,7 +117,7 @@ def _is_local(name: str, function: Part, outline: Outline) -> bool:
 
 def _is_write(part: Part, variable: Part) -> bool:
     if part.kind != "call":
-        return True
+        return "()" not in part.name.removeprefix("type()")
     if _RESETS.search(part.method):
         return True
     value = nodes.field(variable.node, "right", "value")
@@ -151,7 +151,7 @@ def _sets_afresh(part: Part, variable: Part) -> bool:
 def _leaks(variable: Part, changes: list[Part], outline: Outline) -> Iterator[Node]:
     by_test: dict[Part, list[Part]] = defaultdict(list)
     for change in changes:
-        if change.test:
+        if change.test and not (change.function and change.function.role == "once"):
             by_test[change.test].append(change)
         elif any(outer.role in ("each", "fixture") for outer in change.outwards()):
             return
