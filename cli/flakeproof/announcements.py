@@ -3,6 +3,7 @@
 from flakeproof import rows
 from flakeproof.rows import Row
 from flakeproof.terminal import plain, say
+from flakeproof_shared.messages.actions import ActionChanged
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
@@ -51,6 +52,10 @@ def _told(message: Announcement) -> tuple[str, list[Row]]:
             return f"repair at {message.commit[:10]}", [
                 Row(message.outcome, message.name, message.reason)
             ]
+        case ActionChanged():
+            facts = "; ".join(filter(None, [message.by, message.note, message.url]))
+            row = Row(message.state, message.content.title, facts)
+            return f"{message.kind} {message.action_id}", [row]
     return message.KIND, []
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import read_private
+from flakeproof_shared.secret_settings import SECRETS
 from flakeproof_shared.settings import Settings
 
 if TYPE_CHECKING:
@@ -31,15 +32,14 @@ def has_server(settings: Settings) -> bool:
     return bool(settings.url) or (settings.data_dir / CONNECTION_FILE).exists()
 
 
-def api_of(settings: Settings) -> tuple[str, str]:
-    """The API's address and token. The local server's token goes to no other address."""
-    if settings.url and (settings.token or not (settings.data_dir / CONNECTION_FILE).exists()):
-        return settings.url.rstrip("/"), settings.secret("token")
-    local = local_server(settings, "FLAKEPROOF_URL and FLAKEPROOF_TOKEN")
+def api_of(settings: Settings, token: str = "token") -> tuple[str, str]:
+    """The API's address, and that token. The local server's tokens go to no other address."""
+    given = getattr(settings, token)
+    if settings.url and (given or not (settings.data_dir / CONNECTION_FILE).exists()):
+        return settings.url.rstrip("/"), settings.secret(token)
+    local = local_server(settings, f"FLAKEPROOF_URL and {SECRETS[token]}")
     url = (settings.url or local["url"]).rstrip("/")
-    return url, settings.secret("token") if settings.token or url != local["url"] else local[
-        "token"
-    ]
+    return url, settings.secret(token) if given or url != local["url"] else local[token]
 
 
 def local_server(settings: Settings, instead: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""A person's word, sent over NATS: the API's token is CI's, and must decide nothing."""
+"""A person's word on a verdict or a fix, sent over NATS."""
 
 import asyncio
 import io

@@ -1,4 +1,4 @@
-"""The API, as a CI job uses it."""
+"""The API, as the command line uses it."""
 
 import os
 import shutil
@@ -57,28 +57,30 @@ class Client:
             return self.send_packed(body)
 
     def send_packed(self, body: IO[bytes]) -> str:
-        return _field(self._request("reports", {}, body), "correlation_id")
+        return _field(self.request("reports", {}, body), "correlation_id")
 
     def send_log(self, details: RunDetails, log: Path) -> str:
         query = {key: value for key, value in details.as_headers().items() if key in _OF_A_LOG}
         with log.open("rb") as body:
-            return _field(self._request("logs", query, body), "correlation_id")
+            return _field(self.request("logs", query, body), "correlation_id")
 
     def quarantine(self) -> QuarantineList:
-        return QuarantineList.parse(self._request("quarantine", {}, None).content)
+        return QuarantineList.parse(self.request("quarantine", {}).content)
 
-    def _request(
-        self, route: str, query: dict[str, str], body: IO[bytes] | None
+    def request(
+        self, route: str, query: dict[str, str], body: IO[bytes] | None = None, json: object = None
     ) -> requests.Response:
+        is_post = bool(body or json)
         for pause in (*self.pauses, 0):
             if body:
                 body.seek(0)
             try:
                 answer = requests.request(
-                    "POST" if body else "GET",
+                    "POST" if is_post else "GET",
                     f"{self.url}/api/v1/{route}",
                     params={"repo": self.repo, **query},
                     data=body,
+                    json=json,
                     # Given as `auth`, the token is not displaced by an entry in ~/.netrc.
                     auth=self._signed,
                     timeout=_TIMEOUTS,
@@ -91,7 +93,7 @@ class Client:
             except requests.RequestException as error:
                 problem = f"cannot reach {self.url} ({type(error).__name__})"
             else:
-                if answer.status_code == (202 if body else 200):
+                if answer.status_code == (202 if is_post else 200):
                     return answer
                 problem = f"the server answered {answer.status_code}: {_field(answer, 'detail')}"
                 if answer.status_code < 500 and answer.status_code != 429:

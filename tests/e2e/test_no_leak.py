@@ -7,7 +7,7 @@ import sqlite3
 import zipfile
 import zlib
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from types import UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 from xml.sax.saxutils import quoteattr
@@ -49,7 +49,9 @@ class Planter:
     def value(self, kind, place):
         origin, inner = get_origin(kind), get_args(kind)
         if origin is Annotated and inner[0] is str and Opaque in inner:
-            return self.values.hex(16)
+            return self.values.hex(64 if "{64}" in str(inner) else 16)
+        if Opaque in inner and type(None) in get_args(inner[0]):  # An image.
+            return None
         if origin in (Annotated, Union, UnionType):
             return self.value(inner[0], place)
         if origin is Literal:
@@ -136,8 +138,13 @@ def send_inputs(server, plant):
     server.verdicts("history")
     for prefix, model in FEEDBACK.items():
         feedback = plant.record(model, repo="history", test_id=id_of_test(flaky))
-        if "expires" in feedback:
-            feedback |= {"action": "add", "expires": (NOW + timedelta(days=1)).isoformat()}
+        if "expires" in feedback:  # Only the dispatcher sends that one.
+            listing = {"test_id": id_of_test(flaky), "action": "add", "by": "someone"}
+            for field in ("reason", "by"):
+                yield server.review(
+                    "quarantine", listing | {field: plant.text(field)}, repo="history"
+                )
+            continue
         model.parse(json.dumps(feedback))
         server.publish(f"{prefix}.history", feedback)
         server.publish(f"{prefix}.history", feedback | {"at": plant.text("bad feedback")})
@@ -147,7 +154,9 @@ async def announce(server, plant):
     """Each kind as a service would hand it to the gate, the healer's with a patch."""
     async with server.client() as client:
         for model in KINDS.values():
-            message = model.parse(json.dumps(plant.record(model, repo="direct", held=[])))
+            message = model.parse(
+                json.dumps(plant.record(model, repo="direct", held=[], baselines=[]))
+            )
             await client.jetstream().publish(message.subject, message.model_dump_json().encode())
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 
 from flakeproof_shared.identity import digest
-from tests.support.processes import COMMAND, free_port
+from tests.support.processes import COMMAND, eventually, free_port
 from tests.support.project import FLAKY, Project
 
 
@@ -24,7 +24,8 @@ def test_the_servers_list_from_proposal_to_release(server, tmp_path):
 
     def decide(*words):
         server.verdicts("ran")
-        assert server.run("quarantine", *words, "--repo", "ran").returncode == 0
+        assert server.run(*words).returncode == 0
+        eventually(lambda: not server.actions("ran", state="approved"))
         server.verdicts("ran")
         return json.loads(server.run("quarantine", "list", "--json", "--repo", "ran").stdout)[
             "entries"
@@ -37,9 +38,14 @@ def test_the_servers_list_from_proposal_to_release(server, tmp_path):
         server.verdicts("ran")
         return result
 
-    assert [entry["state"] for entry in decide("list")] == ["proposed"]
+    assert [entry["state"] for entry in decide("quarantine", "list", "--repo", "ran")] == [
+        "proposed"
+    ]
     assert flake("unapproved", "pr-1").returncode == 1
-    assert [entry["state"] for entry in decide("approve", "test_flaky")] == ["active"]
+    (proposal,) = eventually(lambda: server.actions("ran", state="waiting"))
+    assert FLAKY in server.run("review", "show", proposal["action_id"]).stdout
+    approved = decide("review", "approve", proposal["action_id"])
+    assert [entry["state"] for entry in approved] == ["active"]
     assert flake("approved", "pr-2").returncode == 0
     assert server.public("run", "ran")[-1]["failed"] == 1
 
@@ -59,10 +65,9 @@ def test_the_servers_list_from_proposal_to_release(server, tmp_path):
     assert {"cached", "expired"} <= server.verdicts("ran").keys()
     assert list(spool.glob("*.zip")) == []
 
-    assert decide("release", FLAKY) == []
-    assert [entry["reason"] for entry in decide("add", FLAKY, "--reason", "Known race")] == [
-        "Known race"
-    ]
+    assert decide("quarantine", "release", FLAKY, "--repo", "ran") == []
+    added = decide("quarantine", "add", FLAKY, "--reason", "Known race", "--repo", "ran")
+    assert [entry["reason"] for entry in added] == ["Known race"]
 
 
 def test_each_retry_is_recorded(server, tmp_path):

@@ -112,6 +112,15 @@ class Server:
         url = f"{self.connection['url']}/api/v1/{route}"
         return requests.post(url, data=data, params=query, headers=headers, timeout=60)
 
+    def review(self, route, body=None, token=None, **query):
+        """A POST if there is a body."""
+        headers = {"Authorization": f"Bearer {token or self.connection['review_token']}"}
+        url, method = f"{self.connection['url']}/api/v1/{route}", "POST" if body else "GET"
+        return requests.request(method, url, json=body, params=query, headers=headers, timeout=60)
+
+    def actions(self, repo, **query):
+        return self.review("actions", repo=repo, **query).json()["items"]
+
     @asynccontextmanager
     async def client(self, **options):
         client = await nats.connect(self.connection["nats_url"], **options)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from flakeproof.ci.markdown import code_span
+from flakeproof_shared.documents import code_span
 
 # GitHub keeps ten annotations of each level from a step, cuts each at 4,096 characters, and drops
 # a step's whole summary once it is over 1 MiB.

@@ -1,20 +1,20 @@
-"""flakeproof quarantine list|approve|add|release"""
+"""flakeproof quarantine list|add|release"""
 
 import argparse
-from datetime import UTC, datetime, timedelta
+import json
 
 from flakeproof import rows
 from flakeproof.connection import add_data_dir_flag, add_repo_flag, api_of
 from flakeproof.context import context_of
-from flakeproof.decisions import failed_test_id, send
+from flakeproof.decisions import failed_test_id
 from flakeproof.names import pick
+from flakeproof.reviewing import Reviewer, add_person_flags, person_of
 from flakeproof.terminal import print_json, say
 from flakeproof.uploading import Client
-from flakeproof_shared.messages.feedback import QuarantineDecided
+from flakeproof_shared.messages.actions import Listing
 
 _ACTIONS = {
     "list": "show the entries, active and proposed",
-    "approve": "put a proposed entry in force, for the signatures that it has now",
     "add": "quarantine a test that has failed, though it is not proposed",
     "release": "take a test off the list, until it flakes enough to be proposed again",
 }
@@ -28,33 +28,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
             action.add_argument("--json", action="store_true")
         else:
             action.add_argument("test", metavar="TEST", help="its name or its id")
-            action.add_argument("--reason", default="", required=name == "add")
+            add_person_flags(action, needs_reason=name == "add")
         add_repo_flag(action)
         add_data_dir_flag(action)
 
 
 def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
-    listed = Client(*api_of(settings), repo).quarantine()
     if args.action == "list":
+        token = "review_token" if settings.review_token else "token"
+        listed = Client(*api_of(settings, token), repo).quarantine()
         if args.json:
             print_json(listed.model_dump(mode="json"))
             return 0
         for each in listed.entries:
             rows.show(rows.of_entry(each))
         say(f"{len(listed.entries)} tests on the list of {repo}")
+        if any(each.state == "proposed" or each.unapproved for each in listed.entries):
+            say("`flakeproof review list` has those that wait for approval.")
         return 0
-    entry = None if args.action == "add" else pick(args.test, listed.entries, "the entries")
-    now = datetime.now(UTC)
-    decision = QuarantineDecided(
-        repo=repo,
-        test_id=entry.test_id if entry else failed_test_id(args.test, repo, settings),
-        action=args.action,
-        signatures=[*entry.signatures, *entry.shapes, *entry.unapproved] if entry else [],
-        reason=" ".join(args.reason.split()),
-        expires=now + timedelta(settings.quarantine.expiry_days),
-        at=now,
-    )
-    send(decision, settings)
-    say(f"Sent, for {entry.name if entry else args.test}. See `flakeproof quarantine list`.")
+    reviewer = Reviewer.of(settings, repo)
+    if args.action == "add":
+        test_id = failed_test_id(args.test, repo, settings)
+    else:
+        test_id = pick(args.test, reviewer.client.quarantine().entries, "the entries").test_id
+    listing = {"test_id": test_id, "action": args.action, **person_of(args)}
+    reviewer.send("quarantine", Listing.parse(json.dumps(listing)))
+    say(f"Sent, for test {test_id}. See `flakeproof quarantine list`.")
     return 0

@@ -35,6 +35,7 @@ def run(args: argparse.Namespace) -> int:
         say(f"  logs                 {stack.data_dir / 'logs'}")
         say(f"  send reports         flakeproof upload{where} --repo NAME PATH")
         say(f"  follow verdicts      flakeproof watch{where}")
+        say(f"  review proposals     flakeproof review list{where}")
         say("Ctrl-C stops it.")
         while True:
             for news in stack.tend():

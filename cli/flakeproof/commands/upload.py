@@ -28,6 +28,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the tests' exit code: rule on it as `run` does",
     )
     parser.add_argument("--test-output", type=Path, metavar="FILE", help="what the tests printed")
+    parser.add_argument(
+        "--backfill",
+        action="store_true",
+        default=None,
+        help="this is past history: open no ticket, rerun nothing and tell no one",
+    )
     add_shared_flags(parser)
     parser.add_argument("--json", action="store_true")
 

@@ -47,6 +47,9 @@ async def _follow(args: argparse.Namespace) -> None:
         async for message in subscription.messages:
             kind = message.subject.split(".")[2]
             if args.json:
-                print_json({"kind": kind, **json.loads(message.data)})
+                told = json.loads(message.data)
+                # An action has a kind of its own.
+                own = {"action": told.pop("kind")} if "kind" in told else {}
+                print_json({"kind": kind, **own, **told})
             elif kind in KINDS:
                 show(KINDS[kind].parse(message.data))

@@ -3,9 +3,9 @@
 import re
 from html import escape
 
-from flakeproof.ci.markdown import code_span
 from flakeproof.rows import LEGEND, MARKS, Row
 from flakeproof.scan.summary import Summary
+from flakeproof_shared.documents import code_span
 
 _STYLE = """
 :root { color-scheme: light dark; --line: light-dark(#d8dee4, #333a42);

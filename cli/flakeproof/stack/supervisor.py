@@ -18,10 +18,10 @@ from typing import Any
 from flakeproof.connection import CONNECTION_FILE
 from flakeproof.stack import SERVICES
 from flakeproof.stack.child import Child, stop_all
-from flakeproof.stack.nats_server import GATE_USER, USER, configuration, find_nats_server
+from flakeproof.stack.nats_server import BARRED, USER, configuration, find_nats_server
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import private_folder, read_private, write_private
-from flakeproof_shared.secret_settings import SECRETS
+from flakeproof_shared.secret_settings import SECRETS, WRITE_CREDENTIALS
 
 HOST = "127.0.0.1"
 _START_SECONDS = 120
@@ -81,32 +81,32 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     ports: dict[str, int] = kept["ports"]
     token = environment.get("FLAKEPROOF_TOKEN") or kept["token"]
     key = environment.get("FLAKEPROOF_PLACEHOLDER_KEY") or kept["placeholder_key"]
-    nats_url = f"nats://{USER}:{kept['password']}@{HOST}:{ports['nats']}"
-    gate_url = f"nats://{GATE_USER}:{kept['gate_password']}@{HOST}:{ports['nats']}"
+    review_token = environment.get("FLAKEPROOF_REVIEW_TOKEN") or kept["review_token"]
+    passwords = {user: kept[f"{user}_password"] for user in BARRED}
+    urls = {user: f"nats://{user}:{passwords[user]}@{HOST}:{ports['nats']}" for user in BARRED}
 
-    # Each process gets only the secrets that it needs.
-    anthropic = {
-        name: value for name, value in environment.items() if name.startswith("ANTHROPIC_")
-    }
-    withheld = {*anthropic, *SECRETS.values()}
-    common = {name: value for name, value in environment.items() if name not in withheld}
+    # Each process gets only the secrets that it needs. Settings ignore the case of a variable.
+    def those(wanted: Callable[[str], bool]) -> dict[str, str]:
+        return {name: value for name, value in environment.items() if wanted(name.upper())}
+
+    anthropic = those(lambda name: name.startswith("ANTHROPIC_"))
+    common = those(lambda name: name not in SECRETS.values() and not name.startswith("ANTHROPIC_"))
     extra = {
-        "api": {"FLAKEPROOF_TOKEN": token},
+        "api": {"FLAKEPROOF_TOKEN": token, "FLAKEPROOF_REVIEW_TOKEN": review_token},
         "classifier": anthropic,
         "healer": anthropic,
-        "pii_gate": {"FLAKEPROOF_PLACEHOLDER_KEY": key, "FLAKEPROOF_NATS_URL": gate_url},
+        "pii_gate": {"FLAKEPROOF_PLACEHOLDER_KEY": key},
+        "dispatcher": those(lambda name: name in map(SECRETS.get, WRITE_CREDENTIALS)),
     }
     logs, config = private_folder(data_dir / "logs"), data_dir / "nats.conf"
-    write_private(
-        config, configuration(ports["nats"], data_dir, kept["password"], kept["gate_password"])
-    )
+    write_private(config, configuration(ports["nats"], data_dir, passwords))
     # -P keeps the working directory, which may be any checkout, off the import path.
     serve = [sys.executable, "-P", "-m", "flakeproof", "serve", "--data-dir", str(data_dir)]
     services = [
         Child(
             name,
             [*serve, "--port", str(ports[name]), name],
-            {**common, "FLAKEPROOF_NATS_URL": nats_url, **extra.get(name, {})},
+            {**common, "FLAKEPROOF_NATS_URL": urls.get(name, urls[USER]), **extra.get(name, {})},
             logs / f"{name}.log",
         )
         for name in SERVICES
@@ -114,7 +114,8 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     connection = {
         "url": f"http://{HOST}:{ports['api']}",
         "token": token,
-        "nats_url": nats_url,
+        "review_token": review_token,
+        "nats_url": urls[USER],
         "metrics": [f"http://{HOST}:{ports[name]}/metrics" for name in SERVICES],
     }
     nats = Child("nats", [nats_server, "--config", str(config)], common, logs / "nats.log")
@@ -123,7 +124,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
 
 def _keep(path: Path, api_port: int) -> dict[str, Any]:
     """Secrets and ports stay the same from one start to the next, so clients keep working."""
-    names = ("token", "password", "gate_password", "placeholder_key")
+    names = ("token", "review_token", "placeholder_key", *(f"{user}_password" for user in BARRED))
     kept: dict[str, Any] = {name: f"fp{secrets.token_hex(24)}" for name in names}
     if path.exists():
         kept.update(read_private(path))

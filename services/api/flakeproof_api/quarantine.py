@@ -1,4 +1,4 @@
-"""The quarantine list, as the gate last published it. The API's token cannot change it."""
+"""The quarantine list, as the gate last published it."""
 
 import nats.errors
 from fastapi import APIRouter, HTTPException

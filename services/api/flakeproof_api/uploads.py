@@ -46,7 +46,7 @@ def upload_routes(js: JetStreamContext) -> APIRouter:
         subject = subjects.for_repo(subjects.RESULTS, repo)
         async with _body(request, MAX_EVENT_BYTES) as body:
             await asyncio.to_thread(ResultsReported.read, body)
-            return await _store(js, subject, body, {})
+            return await store(js, subject, body, {})
 
     return router
 
@@ -57,7 +57,7 @@ async def _store_file(js: JetStreamContext, subject: str, request: Request) -> A
         raise BadInput(f"an unknown parameter; these are known: {', '.join(sorted(_PARAMETERS))}")
     headers = RunDetails.from_fields(query).as_headers()
     async with _body(request, MAX_REPORT_BYTES) as body:
-        return await _store(js, subject, body, headers)
+        return await store(js, subject, body, headers)
 
 
 @asynccontextmanager
@@ -78,16 +78,16 @@ async def _body(request: Request, most_bytes: int) -> AsyncIterator[IO[bytes]]:
         yield body
 
 
-async def _store(
+async def store(
     js: JetStreamContext, subject: str, body: IO[bytes], headers: dict[str, str]
 ) -> Accepted:
-    """202 means stored: from here on, the upload is not lost."""
+    """202 means stored: from here on, it is not lost."""
     correlation_id.set(str(uuid4()))
     try:
         await queues.send(js, subject, body, {**headers, CORRELATION_HEADER: correlation_id.get()})
     except nats.errors.Error as error:
-        log.warning("upload refused: %s", error)
-        problem = "the upload was not stored: NATS is away, or the queue is full"
+        log.warning("not stored: %s", error)
+        problem = "it was not stored: NATS is away, or the queue is full"
         raise HTTPException(503, problem, {"Retry-After": "5"}) from None
-    log.info("upload stored")
+    log.info("stored")
     return Accepted(correlation_id=correlation_id.get())

@@ -3,13 +3,16 @@
 from prometheus_client import Counter
 
 from flakeproof_classifier.classifying import Classifier
+from flakeproof_classifier.hints import Hints
 from flakeproof_classifier.job_logs import read_log
 from flakeproof_classifier.memory import open_memory
 from flakeproof_classifier.precedents import Precedents
 from flakeproof_shared import subjects
+from flakeproof_shared.messages.follow_ups import IncidentsRelated
 from flakeproof_shared.messages.repairs import RepairRequested
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.messages.verdicts import RunScored
+from flakeproof_shared.redaction import redacted
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
@@ -20,10 +23,14 @@ VERDICTS = Counter(
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    precedents = Precedents(open_memory(settings.data_dir))
+    memory = open_memory(settings.data_dir)
+    precedents, hints = Precedents(memory), Hints(memory)
     classifier = Classifier(settings, bus, precedents)
 
     def handle(delivery: Delivery) -> None:
+        if delivery.subject.startswith(subjects.HINTS):
+            hints.note(redacted(IncidentsRelated.parse(delivery.body.read()), bus))
+            return
         if delivery.subject.startswith(subjects.LOGS):
             repo, details = (
                 subjects.repo_of(delivery.subject),
@@ -33,12 +40,13 @@ def build(settings: Settings, bus: Bus) -> Service:
                 bus.publish(message)
             return
         issued = classifier.classify(RunScored.parse(delivery.body.read()))
-        bus.publish(issued)
+        bus.publish(hints.added_to(issued))
         for failure in issued.failures:
             VERDICTS.labels(failure.verdict, failure.decided_by).inc()
             if (
                 failure.verdict == "flaky"
                 and failure.commit
+                and not issued.backfill
                 and issued.repo in settings.repositories
             ):
                 flake = failure.model_dump(include={"test_id", "name", "signature", "commit"})

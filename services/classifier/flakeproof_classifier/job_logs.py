@@ -18,8 +18,7 @@ def read_log(
 
     finding = triage(cast(BinaryIO, log))
     job = details.model_dump(include={"run_id", "attempt", "job", "variant"})
-    yield LogJudged(
-        repo=repo, commit=details.commit, branch=details.branch, **job, **asdict(finding)
-    )
+    run = details.model_dump(include={"commit", "branch", "pull_request", "fork", "backfill"})
+    yield LogJudged(repo=repo, started=details.timestamp or at, **run, **job, **asdict(finding))
     if finding.verdict == "environment":
         yield RunnerFaulted(repo=repo, fault=finding.evidence[0], at=at, **job)

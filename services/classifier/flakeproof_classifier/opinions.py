@@ -12,6 +12,7 @@ from flakeproof_shared.model import Unavailable, Unusable
 from flakeproof_shared.model.client import ModelClient
 from flakeproof_shared.model.spend import today
 from flakeproof_shared.redaction import Redactor
+from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.settings import Settings
 
 _KEPT = timedelta(days=90)
@@ -22,7 +23,10 @@ class Opinions:
     def __init__(self, settings: Settings, redactor: Redactor) -> None:
         database = open_memory(settings.data_dir)
         self.engine, self.opinions = database.engine, database.tables["opinions"]
-        self.client, self.redactor = ModelClient(settings), redactor
+        # In the service the way to the gate is the bus, which can tell what a call cost too.
+        bus = redactor if isinstance(redactor, Bus) else None
+        self.client = ModelClient(settings, bus.stop, bus.publish) if bus else ModelClient(settings)
+        self.redactor = redactor
 
     def recall(self, repo: str, failure: Failure) -> Opinion | str | None:
         """The earlier answer, or why there was none. None if the model has not been asked."""

@@ -2,7 +2,8 @@
 
 from prometheus_client import Counter
 
-from flakeproof_pii_gate.gate import announcement, publish
+from flakeproof_pii_gate.gate import announcement, publish, without_held_images
+from flakeproof_pii_gate.images import Images
 from flakeproof_pii_gate.redactor import redactor_for
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
@@ -20,11 +21,13 @@ def build(settings: Settings, bus: Bus) -> Service:
     settings.secret("placeholder_key")  # Without it, replicas and restarts would disagree.
     redactor = redactor_for(settings)
     redactor.warm_up()
+    images = Images(redactor)
     fields, messages, requests = map(HELD.labels, ("field", "message", "request"))
 
     def handle(delivery: Delivery) -> None:
         try:
-            cleared = Redacted(announcement(delivery.subject, delivery.body.read()), redactor)
+            message = announcement(delivery.subject, delivery.body.read())
+            cleared = Redacted(without_held_images(message, images), redactor)
             publish(bus, cleared)
         except BadInput:
             messages.inc()
@@ -45,4 +48,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             )
         return reply.model_dump_json().encode()
 
-    return Service(handle, replies={subjects.REDACT: answer})
+    def inspect(image: bytes) -> bytes:
+        return RedactionReply(refusal=images.why_held(image)).model_dump_json().encode()
+
+    return Service(handle, replies={subjects.REDACT: answer, subjects.INSPECT: inspect})

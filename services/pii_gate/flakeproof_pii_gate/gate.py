@@ -1,5 +1,6 @@
 """Turns an internal announcement into the public messages that may leave."""
 
+from base64 import b64decode
 from collections.abc import Iterator
 from functools import partial
 
@@ -7,8 +8,9 @@ from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.public import KINDS
+from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.verdicts import Paged
-from flakeproof_shared.redaction import Redacted
+from flakeproof_shared.redaction import ImageGate, Redacted
 from flakeproof_shared.runtime.bus import Bus, headers_for
 from flakeproof_shared.runtime.queues import PUBLIC
 
@@ -21,6 +23,28 @@ def announcement(subject: str, body: bytes) -> Announcement:
     if kind not in KINDS:
         raise BadInput("the subject names no public kind of message")
     return KINDS[kind].parse(body)
+
+
+def without_held_images(message: Announcement, gate: ImageGate) -> Announcement:
+    """An image cannot be redacted. Those in an action have left before, in their repair."""
+    if not isinstance(message, RepairFinished):
+        return message
+    baselines, held = [], list(message.held)
+    for baseline in message.baselines:
+        for name in ("before", "after", "difference"):
+            if (png := getattr(baseline, name)) and (reason := _why_held(png, gate)):
+                baseline = baseline.model_copy(update={name: None})
+                held.append(f"a baseline's `{name}`: {reason}")
+        baselines.append(baseline)
+    return message.model_copy(update={"baselines": baselines, "held": held})
+
+
+def _why_held(png: str, gate: ImageGate) -> str | None:
+    try:
+        image = b64decode(png, validate=True)
+    except ValueError:
+        return "it is not base64"
+    return gate.why_held(image) if image.startswith(b"\x89PNG") else "it is not a PNG"
 
 
 def publish(bus: Bus, cleared: Redacted[Announcement]) -> None:

@@ -45,6 +45,7 @@ def listed(
 def _as_decided(
     entry: QuarantineEntry, decision: QuarantineDecided | None, settings: Settings, now: float
 ) -> QuarantineEntry:
+    entry = entry.model_copy(update={"decided": decision and decision.at})
     if acts_unasked(settings, "quarantine"):
         return entry
     if decision is None or decision.action == "release" or decision.expires.timestamp() <= now:

@@ -8,11 +8,11 @@ from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Record
-from flakeproof_shared.messages.feedback import FixMerged, QuarantineDecided, VerdictCorrected
+from flakeproof_shared.messages.feedback import FixMerged, VerdictCorrected
 from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.messages.runs import ResultsReported, RunDetails
 
-_FEEDBACK = (VerdictCorrected, FixMerged, QuarantineDecided)
+_FEEDBACK = (VerdictCorrected, FixMerged)
 _REPO = {"description": "The repository's name, with each dot written as a tilde."}
 
 

@@ -4,6 +4,9 @@ from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Digest, Message, Record
 from flakeproof_shared.messages.runs import Label, Moment
 
+HINT = "hint: "
+"""Begins a line of evidence that had no part in the verdict."""
+
 
 class ProofRequested(Message):
     """A patch was proven on files that have changed since, or off the default branch.
@@ -37,6 +40,11 @@ class PastIncident(Record):
     root_cause: str
     linked: bool
     """A person linked the test to it. Otherwise it only shares words with the failure."""
+
+    def __str__(self) -> str:
+        how = "a person linked it to" if self.linked else "it resembles"
+        cause = f", whose root cause was: {self.root_cause}" if self.root_cause else ""
+        return f"{how} {self.key} ({self.title}){cause}"
 
 
 class IncidentsRelated(Message):

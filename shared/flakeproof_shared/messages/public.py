@@ -1,5 +1,6 @@
 """The kinds of message on `flakeproof.public.<kind>.<repo>`."""
 
+from flakeproof_shared.messages.actions import ActionChanged
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
@@ -24,5 +25,6 @@ KINDS: dict[str, type[Announcement]] = {
         RepairFinished,
         OddsChanged,
         SpendChanged,
+        ActionChanged,
     )
 }

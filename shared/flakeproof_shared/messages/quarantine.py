@@ -24,6 +24,8 @@ class QuarantineEntry(Record):
     """Only an active entry forgives anything."""
     unapproved: Annotated[list[Digest], Opaque] = []
     """Ways of flaking that were found after the approval."""
+    decided: datetime | None = None
+    """When a person last decided on this test."""
     most_in_a_row: int = 1
     """How many failed tries in a row can still be luck."""
     usual_tests: int = 0

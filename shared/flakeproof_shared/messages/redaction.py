@@ -10,4 +10,4 @@ class RedactionRequest(Record):
 class RedactionReply(Record):
     texts: list[str] = []
     refusal: str | None = None
-    """Why the texts could not be scanned whole. None of them comes back then."""
+    """Why the texts could not be scanned whole, or why an image may not leave."""

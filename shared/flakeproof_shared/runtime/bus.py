@@ -21,6 +21,7 @@ from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, l
 T = TypeVar("T")
 
 _REDACTION_SECONDS = 20
+_INSPECTION_SECONDS = 150
 # A character can take six bytes as JSON, and its placeholder more.
 _REDACTION_CHARS = queues.INLINE_BYTES // 8
 
@@ -55,6 +56,14 @@ class Bus:
         cleaned = [text for batch in _batches(distinct) for text in self._redact(batch)]
         lookup = {"": "", **dict(zip(distinct, cleaned, strict=True))}
         return [lookup[text] for text in texts]
+
+    def why_held(self, image: bytes) -> str | None:
+        if len(image) > self.connection.max_payload:
+            return "it is larger than a NATS message"
+        answer = self.call(
+            lambda: self.connection.request(subjects.INSPECT, image, timeout=_INSPECTION_SECONDS)
+        )
+        return RedactionReply.parse(answer.data).refusal
 
     def call(self, operation: Callable[[], Awaitable[T]]) -> T:
         return asyncio.run_coroutine_threadsafe(self.persist(operation), self._loop).result()

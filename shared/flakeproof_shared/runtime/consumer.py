@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import nats.errors
 from nats.aio.msg import Msg
@@ -28,17 +28,19 @@ MAX_DELIVERIES = 10
 
 @dataclass(frozen=True)
 class Consumer:
+    service: str
     queue: queues.Queue
     handle: Callable[[Delivery], None]
     bus: Bus
-    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    turn: asyncio.Lock
+    """Held while any of the service's handlers, or its sweep, runs."""
 
     def __post_init__(self) -> None:
         # Series that start at zero, so that a rate sees the first message.
         for outcome in metrics.OUTCOMES:
-            metrics.MESSAGES.labels(self.queue.name, outcome)
-        metrics.HANDLING.labels(self.queue.name)
-        metrics.LATENCY.labels(self.queue.name)
+            metrics.MESSAGES.labels(self.service, outcome)
+        metrics.HANDLING.labels(self.service)
+        metrics.LATENCY.labels(self.service)
 
     async def consume(self, message: Msg) -> None:
         correlation_id.set(_correlation_id(message))
@@ -54,18 +56,9 @@ class Consumer:
             log.exception("could not settle a message")
             outcome = "retried"
         seconds = time.monotonic() - started
-        metrics.MESSAGES.labels(self.queue.name, outcome).inc()
-        metrics.HANDLING.labels(self.queue.name).observe(seconds)
+        metrics.MESSAGES.labels(self.service, outcome).inc()
+        metrics.HANDLING.labels(self.service).observe(seconds)
         log.info("%s in %.3f s", outcome, seconds)
-
-    async def keep_sweeping(self, sweep: Callable[[], None]) -> None:
-        while True:
-            try:
-                async with self._turn:
-                    await asyncio.to_thread(sweep)
-            except Exception:
-                log.exception("a sweep failed")
-            await asyncio.sleep(SWEEP_SECONDS)
 
     async def _with_heartbeats(self, message: Msg) -> str:
         job = asyncio.create_task(self._settle(message))
@@ -93,7 +86,7 @@ class Consumer:
             delivery = replace(delivery, body=body)
             if tries > MAX_DELIVERIES:
                 raise BadInput(f"delivered {MAX_DELIVERIES} times and never finished")
-            async with self._turn:
+            async with self.turn:
                 await asyncio.to_thread(self.handle, delivery)
         except Stopped:
             raise
@@ -107,12 +100,22 @@ class Consumer:
             reason = f"failed {tries} times, last with {locate(error)}"
         if reason is not None:
             log.error("dead letter: %s", reason)
-            await dead_letters.bury(js, self.queue.name, delivery, reason)
+            await dead_letters.bury(js, self.service, delivery, reason)
         delivery.body.close()
         await message.ack_sync(timeout=5)
         await queues.release(js, self.queue, headers)
-        metrics.LATENCY.labels(self.queue.name).observe(time.time() - delivery.received.timestamp())
+        metrics.LATENCY.labels(self.service).observe(time.time() - delivery.received.timestamp())
         return "handled" if reason is None else "dead_lettered"
+
+
+async def keep_sweeping(sweep: Callable[[], None], turn: asyncio.Lock) -> None:
+    while True:
+        try:
+            async with turn:
+                await asyncio.to_thread(sweep)
+        except Exception:
+            log.exception("a sweep failed")
+        await asyncio.sleep(SWEEP_SECONDS)
 
 
 def _correlation_id(message: Msg) -> str:

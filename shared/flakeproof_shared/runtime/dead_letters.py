@@ -80,6 +80,9 @@ async def replay(js: JetStreamContext, letter_id: int) -> None:
     with letter, TemporaryFile() as body:
         original = json.loads(letter.readline())
         shutil.copyfileobj(letter, body)
-        await queues.send(js, original["subject"], body, original["headers"])
+        subject = original["subject"]
+        if queues.PUBLIC.takes(subject):  # Only the gate publishes there.
+            subject = subjects.OUTBOUND + subject.removeprefix(subjects.PUBLIC)
+        await queues.send(js, subject, body, original["headers"])
     await js.delete_msg(DEAD.stream, letter_id)
     await queues.release(js, DEAD, stored.headers or {})

@@ -46,10 +46,7 @@ class Health:
 
     async def _measure(self) -> None:
         js = self.bus.js
-        if inbox := queues.INBOXES.get(self.name):
-            info = await js.consumer_info(inbox.stream, inbox.name)
-            backlog = (info.num_pending or 0) + (info.num_ack_pending or 0)
-            metrics.BACKLOG.labels(self.name).set(backlog)
+        metrics.BACKLOG.labels(self.name).set(await queues.backlog(js, self.name))
         metrics.DEAD_LETTERS.set((await js.stream_info(queues.DEAD.stream)).state.messages)
 
     async def _trouble(self) -> str | None:

@@ -19,7 +19,7 @@ from starlette.routing import Mount
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.bus import Bus
-from flakeproof_shared.runtime.consumer import GRACE_SECONDS, Consumer
+from flakeproof_shared.runtime.consumer import GRACE_SECONDS, Consumer, keep_sweeping
 from flakeproof_shared.runtime.health import Health
 from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.service import Service
@@ -82,11 +82,12 @@ async def serve(
     service = await asyncio.to_thread(build, settings, bus)
     health = Health(name, bus, settings)
     chores = [asyncio.create_task(health.watch())]
-    if service.handle:
-        consumer = Consumer(queues.INBOXES[name], service.handle, bus)
-        _consume(broker, consumer)
-        if service.sweep:
-            chores.append(asyncio.create_task(consumer.keep_sweeping(service.sweep)))
+    turn = asyncio.Lock()
+    for queue in queues.read_by(name):
+        if handle := service.follow if queue is queues.PUBLIC else service.handle:
+            _consume(broker, Consumer(name, queue, handle, bus, turn))
+    if service.sweep:
+        chores.append(asyncio.create_task(keep_sweeping(service.sweep, turn)))
     for subject, answer in service.replies.items():
         _reply(broker, subject, name, answer)
     await broker.start()
@@ -129,9 +130,9 @@ async def _connect(broker: NatsBroker, settings: Settings) -> Bus:
 
 def _consume(broker: NatsBroker, consumer: Consumer) -> None:
     @broker.subscriber(
-        consumer.queue.subjects[0],  # Only a label: the durable has no filter.
+        consumer.queue.subjects[0],  # Only a label: the durable has its own filter.
         stream=JStream(consumer.queue.stream, declare=False),
-        durable=consumer.queue.name,
+        durable=consumer.service,
         # One at a time: a prefetched message gets no heartbeats, and would run twice.
         pull_sub=PullSub(batch_size=1, timeout=2),
         ack_policy=AckPolicy.MANUAL,

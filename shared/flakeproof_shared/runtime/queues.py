@@ -57,10 +57,13 @@ INBOXES = {
         Queue("classifier", (subjects.SCORED, subjects.LOGS, subjects.HINTS)),
         Queue("healer", (subjects.REPAIRS, subjects.ORDERS, subjects.PROOFS, subjects.PULLS)),
         Queue("pii_gate", (subjects.OUTBOUND,)),
+        Queue("dispatcher", (subjects.REVIEWS, subjects.LISTINGS)),
     )
 }
 DEAD = Queue("dead", (subjects.DEAD,))
 PUBLIC = Queue("public", (subjects.PUBLIC,))
+FOLLOWED = {"dispatcher": f"{subjects.PUBLIC}.>", "api": f"{subjects.PUBLIC}.action.>"}
+"""The public subjects that a service reads, through a durable consumer of its name."""
 
 
 async def provision(js: JetStreamContext, settings: Settings) -> None:
@@ -84,14 +87,27 @@ async def provision(js: JetStreamContext, settings: Settings) -> None:
             await js.add_stream(stream)
         if queue is not PUBLIC:
             await _provision_bucket(js, queue, seconds, size)
-        if is_inbox:
+    for name in {*INBOXES, *FOLLOWED}:
+        for queue in read_by(name):
             consumer = api.ConsumerConfig(
-                durable_name=queue.name,
+                durable_name=name,
+                filter_subject=FOLLOWED[name] if queue is PUBLIC else None,
                 ack_policy=api.AckPolicy.EXPLICIT,
                 ack_wait=ACK_WAIT_SECONDS,
                 max_ack_pending=10_000,
             )
             await js.add_consumer(queue.stream, consumer)
+
+
+def read_by(service: str) -> list[Queue]:
+    inbox = [INBOXES[service]] if service in INBOXES else []
+    return [*inbox, PUBLIC] if service in FOLLOWED else inbox
+
+
+async def backlog(js: JetStreamContext, service: str) -> int:
+    """The messages that a service has not yet acknowledged."""
+    infos = [await js.consumer_info(queue.stream, service) for queue in read_by(service)]
+    return sum((info.num_pending or 0) + (info.num_ack_pending or 0) for info in infos)
 
 
 async def _provision_bucket(js: JetStreamContext, queue: Queue, seconds: float, size: int) -> None:

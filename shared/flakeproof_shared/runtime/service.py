@@ -30,6 +30,8 @@ class Service:
     """
     sweep: Callable[[], None] | None = None
     """Called in a worker thread every few seconds, never while `handle` runs."""
+    follow: Callable[[Delivery], None] | None = None
+    """Like `handle`, and never at the same time, for the public subjects in `queues.FOLLOWED`."""
     replies: Mapping[str, Callable[[bytes], bytes]] = field(default_factory=dict)
     """Answers to requests, by subject. Called in another worker thread."""
     web: ASGIApp | None = None

@@ -1,4 +1,4 @@
-"""Past verdicts, and the model's answers."""
+"""Past verdicts, related incidents, and the model's answers."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -14,6 +14,14 @@ def upgrade() -> None:
         sa.Column("signature", sa.Text, primary_key=True),
         sa.Column("day", sa.Date, nullable=False, index=True),
         sa.Column("opinion", sa.Text),
+    )
+    op.create_table(
+        "hints",
+        sa.Column("repo", sa.Text, primary_key=True),
+        sa.Column("test_id", sa.Text, primary_key=True),
+        sa.Column("signature", sa.Text, primary_key=True),
+        sa.Column("at", sa.Float, nullable=False, index=True),
+        sa.Column("body", sa.Text, nullable=False),
     )
     op.create_table(
         "precedents",

@@ -1,0 +1,49 @@
+"""The dispatcher service: the only one that holds write credentials."""
+
+import time
+
+from flakeproof_dispatcher.desk import Desk
+from flakeproof_dispatcher.dispatching import Dispatcher
+from flakeproof_shared import subjects
+from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested
+from flakeproof_shared.messages.public import KINDS
+from flakeproof_shared.runtime import queues
+from flakeproof_shared.runtime.bus import Bus
+from flakeproof_shared.runtime.service import Delivery, Service
+from flakeproof_shared.settings import Settings
+
+_READ = ("verdict", "log", "status", "incident", "quarantine", "repair")
+_CURRENT_SECONDS = 5
+
+
+def build(settings: Settings, bus: Bus) -> Service:
+    dispatcher = Dispatcher(Desk(settings, bus))
+    heard_up_to = 0.0
+
+    def is_up_to_date() -> bool:
+        """Behind a backlog, what it knows may have been revised already."""
+        if time.time() < heard_up_to + _CURRENT_SECONDS:
+            return True
+        consumer = bus.call(lambda: bus.js.consumer_info(queues.PUBLIC.stream, "dispatcher"))
+        return not consumer.num_pending and not consumer.num_ack_pending
+
+    def follow(delivery: Delivery) -> None:
+        nonlocal heard_up_to
+        heard_up_to, kind = delivery.received.timestamp(), delivery.subject.split(".")[2]
+        if kind in _READ:
+            dispatcher.note(KINDS[kind].parse(delivery.body.read()), heard_up_to)
+
+    def handle(delivery: Delivery) -> None:
+        model = (
+            ActionReviewed if delivery.subject.startswith(subjects.REVIEWS) else ListingRequested
+        )
+        dispatcher.decide(model.parse(delivery.body.read()))
+        if is_up_to_date():
+            dispatcher.act()
+
+    def sweep() -> None:
+        if is_up_to_date():
+            dispatcher.act()
+            dispatcher.do_chores()
+
+    return Service(handle, sweep, follow)

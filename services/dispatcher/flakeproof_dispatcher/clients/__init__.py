@@ -1,0 +1,1 @@
+"""GitHub, Jira, Slack and webhooks, each as far as flakeproof uses it."""

@@ -1,0 +1,49 @@
+"""Feeds the pipeline from GitHub Actions, for the repositories that ask for it."""
+
+from datetime import datetime
+
+from flakeproof_dispatcher.ci_runs import Fetched, fetch, finished_runs
+from flakeproof_dispatcher.desk import Desk
+from flakeproof_dispatcher.facts import DAY, OPEN
+from flakeproof_shared import subjects
+from flakeproof_shared.messages.base import Record
+
+_RUNS_AT_A_TIME = 10
+
+
+class Began(Record):
+    at: float
+
+
+class Taken(Record):
+    attempt: int
+    has_own_reports: bool
+
+
+def fetch_new_runs(desk: Desk, repo: str, slug: str) -> None:
+    """What ended before fetching was first switched on is past history."""
+    now, github = desk.clock(), desk.connections.github(slug)
+    desk.records.put(repo, "fetching", "", Began(at=now), now, OPEN, revision=0)
+    began = desk.records.all(repo, "fetching", Began)[""].at
+    left = _RUNS_AT_A_TIME
+    for run in finished_runs(github, now - DAY):
+        run_id = str(run["id"])
+        taken = desk.records.get(repo, "fetched", run_id, Taken)
+        if taken and taken.attempt >= run["run_attempt"]:
+            continue
+        if taken is None:
+            # A job that uploads names itself otherwise, so its results would count twice.
+            known = desk.facts.run(repo, run_id)
+            taken = Taken(attempt=0, has_own_reports=bool(known and known.revision))
+            desk.records.put(repo, "fetched", run_id, taken, now)
+        is_past = datetime.fromisoformat(run["updated_at"]).timestamp() < began
+        artifacts = [] if taken.has_own_reports else desk.settings.destinations(repo).artifacts
+        for each in fetch(github, run, artifacts, is_past, taken.attempt + 1):
+            if isinstance(each, Fetched):
+                prefix = subjects.REPORT if each.kind == "report" else subjects.LOG
+                headers = each.details.as_headers()
+                desk.pipeline.forward(subjects.for_repo(prefix, repo), each.body, headers)
+        done = taken.model_copy(update={"attempt": run["run_attempt"]})
+        desk.records.put(repo, "fetched", run_id, done, now)
+        if not (left := left - 1):
+            return

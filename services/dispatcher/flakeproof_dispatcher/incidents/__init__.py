@@ -1,0 +1,1 @@
+"""A local, redacted, full-text index of past incidents in Jira."""

@@ -1,0 +1,1 @@
+"""From the facts to the actions that should follow. Planning again changes nothing."""

@@ -1,0 +1,159 @@
+"""Groups what is broken on a default branch by the commit that broke it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import dropwhile
+
+from flakeproof_dispatcher.desk import Desk
+from flakeproof_dispatcher.facts import DAY, DEFAULT, FAILING, OPEN, code_of
+from flakeproof_shared.identity import digest
+from flakeproof_shared.messages.base import Record
+from flakeproof_shared.messages.verdicts import FailureVerdict, Standing
+
+EXCUSES = ("flaky", "environment")
+# Between two workflows' reports on a new commit, a broken job seems to have been mended.
+_PAUSE_SECONDS = 3600
+
+
+class Member(Record):
+    """A test's first failure, or a job that failed before any test ran."""
+
+    run_id: str
+    signature: str
+    job: str | None = None
+
+
+class Group(Record):
+    origin: str
+    """The commit, or else the run."""
+    members: dict[str, Member] = {}
+    last_failed: float = 0
+    """Past history aside."""
+
+
+class Cause(Group):
+    id: str
+    is_news: bool
+    """Otherwise it came from old runs: no one is told, and its ticket waits for a person."""
+    ended: float | None = None
+    duplicate_of: str | None = None
+    looked_at: str | None = None
+    """A hash of the tickets among which a duplicate was last looked for."""
+
+    @property
+    def key(self) -> str:
+        return f"ticket {self.id}"
+
+
+def update_causes(desk: Desk, repo: str) -> list[Cause]:
+    """A group is a known cause if it shares its commit, or any test that has failed ever since."""
+    now, before = desk.clock(), desk.records.all(repo, "cause", Cause)
+    known = [each for each in before.values() if not _was_taken_back(desk, repo, each)]
+    current: dict[str, Cause] = {}
+    for group in _groups(desk, repo):
+        cause = next((each for each in known if _continues(group, each, now)), None)
+        if cause is None and not group.last_failed:
+            continue
+        if cause is None:
+            number = sum(each.origin == group.origin for each in before.values())
+            new_id = digest(group.origin, str(number), *group.members)
+            cause = Cause(origin=group.origin, id=new_id, is_news=False)
+        ticket = desk.actions.get(repo, cause.key)
+        is_filed = bool(ticket and (ticket.remote or ticket.doubted or ticket.approver))
+        kept = current.get(cause.id) or (cause if is_filed else group)
+        current[cause.id] = cause.model_copy(
+            update={
+                "origin": kept.origin,
+                "members": kept.members | group.members,
+                "is_news": cause.is_news or group.last_failed > now - DAY,
+                "ended": None,
+            }
+        )
+    for key, cause in before.items():
+        current.setdefault(key, cause.model_copy(update={"ended": cause.ended or now}))
+    for key, cause in current.items():
+        if cause != before.get(key):
+            save(desk, repo, cause)
+    return list(current.values())
+
+
+def save(desk: Desk, repo: str, cause: Cause) -> None:
+    desk.records.put(repo, "cause", cause.id, cause, desk.clock(), "" if cause.ended else OPEN)
+
+
+def failures_of(desk: Desk, repo: str, cause: Cause) -> list[FailureVerdict]:
+    """Each test's first failure as it is judged now, over its variants the gravest."""
+    found: dict[str, FailureVerdict] = {}
+    for run_id in sorted({member.run_id for member in cause.members.values()}):
+        for each in desk.facts.failures(repo, run_id):
+            member, other = cause.members.get(each.test_id), found.get(each.test_id)
+            if member and member.run_id == run_id and (not other or other.verdict in EXCUSES):
+                found[each.test_id] = each
+    return sorted(found.values(), key=lambda each: each.name)
+
+
+def excused(desk: Desk, repo: str, cause: Cause) -> dict[str, str]:
+    """The members that are no defects after all, each with its name and verdict."""
+    failures = failures_of(desk, repo, cause)
+    found = {e.test_id: f"{e.name}: {e.verdict}" for e in failures if e.verdict in EXCUSES}
+    for key, member in cause.members.items():
+        if member.job is not None and (run := desk.facts.run(repo, member.run_id)):
+            verdicts = {each.verdict for each in desk.facts.failures(repo, member.run_id)}
+            logs = [each for each in desk.facts.logs(repo, run.run_id) if each.job == member.job]
+            if verdicts and verdicts.issubset(EXCUSES):
+                found[key] = f"{member.job}: {min(verdicts)}"
+            elif logs and all(each.verdict == "environment" for each in logs):
+                found[key] = f"{member.job}: environment"
+    return found
+
+
+def _was_taken_back(desk: Desk, repo: str, cause: Cause) -> bool:
+    closing = desk.actions.get(repo, f"correction {cause.id} all")
+    return bool(closing and (closing.state == "done" or closing.doubted))
+
+
+def _continues(group: Group, cause: Cause, now: float) -> bool:
+    if group.origin == cause.origin:
+        return True
+    shared = [cause.members[key] for key in group.members.keys() & cause.members.keys()]
+    if cause.ended is None:
+        return bool(shared)
+    return now < cause.ended + _PAUSE_SECONDS and any(each.job is not None for each in shared)
+
+
+def _groups(desk: Desk, repo: str) -> list[Group]:
+    members: dict[str, dict[str, Member]] = defaultdict(dict)
+    times: dict[str, float] = defaultdict(float)
+    for origin, key, member, last_failed in (*_tests(desk, repo), *_jobs(desk, repo)):
+        members[origin][key] = member
+        times[origin] = max(times[origin], last_failed)
+    return [Group(origin=o, members=found, last_failed=times[o]) for o, found in members.items()]
+
+
+def _tests(desk: Desk, repo: str) -> Iterator[tuple[str, str, Member, float]]:
+    failing = desk.records.all(repo, "test", Standing, tag=FAILING)
+    rows = defaultdict(list)
+    for row in desk.facts.of_failing_tests(repo):
+        rows[row.test_id].append(row)
+    for test_id, test in sorted(failing.items()):
+        since = test.failing_since
+        streak = dropwhile(lambda row: row.code != since, rows[test_id])  # noqa: B023
+        real = [row for row in streak if row.verdict not in EXCUSES]
+        if any(row.verdict == "defect" for row in real):
+            member = Member(run_id=real[0].run_id, signature=real[0].signature)
+            yield real[0].code, test_id, member, max(r.started * (not r.backfill) for r in real)
+
+
+def _jobs(desk: Desk, repo: str) -> Iterator[tuple[str, str, Member, float]]:
+    """Only a failed job sends its log, so one counts as broken while its commit is the newest."""
+    for run in desk.facts.newest_runs(repo, DEFAULT):
+        logs = desk.facts.logs(repo, run.run_id)
+        if not logs or desk.facts.failures(repo, run.run_id):
+            continue
+        for log in logs:
+            is_latest = log.attempt >= max(run.attempt, *(each.attempt for each in logs))
+            if log.verdict == "defect" and is_latest:
+                reason = "".join(log.evidence[:1]).partition(" (line ")[0]
+                member = Member(run_id=run.run_id, signature=digest(reason), job=log.job)
+                began = 0 if log.backfill or not run.started else run.started.timestamp()
+                yield code_of(run), digest("job", log.job), member, began

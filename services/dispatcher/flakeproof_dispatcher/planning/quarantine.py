@@ -1,0 +1,62 @@
+"""Puts the scorer's proposals to a person. This is the one way for an entry to be approved."""
+
+from flakeproof_dispatcher.actions import Wish
+from flakeproof_dispatcher.desk import Desk
+from flakeproof_dispatcher.tickets.ticket import counted
+from flakeproof_shared.documents import as_title, blocks
+from flakeproof_shared.messages.actions import Content, ListingRequested
+from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
+from flakeproof_shared.messages.verdicts import Standing
+
+
+def plan_quarantine(desk: Desk, repo: str) -> None:
+    listed = desk.records.get(repo, "quarantine", "", QuarantineProposed)
+    wishes = []
+    for entry in listed.entries if listed else ():
+        if entry.state == "proposed" or entry.unapproved:
+            wishes.append(_proposal(desk, repo, entry, "proposed"))
+        elif not entry.decided:
+            unasked = _proposal(desk, repo, entry, "active")
+            desk.actions.want(unasked, "done")
+    desk.actions.keep_only(repo, ["quarantine"], wishes, "the scorer no longer proposes it")
+
+
+def note_listing(desk: Desk, request: ListingRequested) -> None:
+    test = desk.records.get(request.repo, "test", request.test_id, Standing)
+    name = test.name if test else f"test {request.test_id}"
+    by, reason = desk.pipeline.redact([request.by, request.reason])
+    content = Content(
+        via="scorer",
+        title=as_title(f"{'Quarantine' if request.action == 'add' else 'Release'} {name}"),
+        blocks=blocks("text", reason),
+        details={"test_id": request.test_id, "action": request.action, "reason": reason}
+        | {"at": request.at.isoformat()},
+    )
+    key = f"asked {request.test_id} {request.at.timestamp()}"
+    desk.actions.want(Wish(request.repo, key, "quarantine", content), "approved", by)
+
+
+def _proposal(desk: Desk, repo: str, entry: QuarantineEntry, state: str) -> Wish:
+    ways = sorted({*entry.signatures, *entry.shapes, *entry.unapproved})
+    days = desk.settings.quarantine.expiry_days
+    new = counted(len(entry.unapproved), "way")
+    failures = desk.facts.latest_failures(repo, entry.test_id)
+    messages = {each.signature: each.message for each in failures if each.verdict == "flaky"}
+    content = Content(
+        via="scorer",
+        title=as_title(f"Quarantine {entry.name}"),
+        blocks=blocks(
+            "text",
+            f"{entry.name} is flaky: {entry.reason}.",
+            f"It is quarantined already, and has since failed in {new} more."
+            * bool(entry.unapproved),
+            f"For up to {days:g} days it blocks no merge when it fails in a known way "
+            f"({len(ways)} in all). Any other failure still does.",
+        )
+        + blocks("code", *sorted(messages.values())[:5]),
+        details={"test_id": entry.test_id, "action": "approve"},
+        signatures=ways,
+    )
+    # The scorer says which decision it knows of, so one that is on its way is not asked for twice.
+    key = f"quarantine {entry.test_id} {state} {entry.decided}"
+    return Wish(repo, key, "quarantine", content, entry.owners, gist=" ".join([*ways, str(days)]))
