@@ -3,12 +3,19 @@
 import argparse
 import os
 import shutil
+import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flakeproof import terminal
 from flakeproof_healer.sandbox import Sandbox
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.settings import Settings
+
+if TYPE_CHECKING:
+    from flakeproof_healer.environment.building import Helper
+    from flakeproof_shared.model.client import ModelClient
 
 
 def add_sandbox_flags(parser: argparse.ArgumentParser) -> None:
@@ -48,13 +55,28 @@ def sandbox_from(args: argparse.Namespace, settings: Settings) -> Sandbox:
     return sandbox
 
 
+def build_helper(repo: Path, settings: Settings, stop: threading.Event) -> "Helper | None":
+    """The model that may go on where rules have not built an environment."""
+    from flakeproof.heal.running import name_of
+    from flakeproof_healer.environment.building import model_helper
+
+    def connect() -> tuple["ModelClient", Redactor]:
+        from flakeproof_pii_gate.redactor import redactor_for
+        from flakeproof_shared.model.client import ModelClient
+
+        return ModelClient(settings, stop), redactor_for(settings)
+
+    return model_helper(settings, name_of(repo, settings), connect)
+
+
 def _built(repo: Path, test: str, settings: Settings) -> Sandbox:
     from flakeproof.heal.running import interruptible
     from flakeproof_healer.environment.sandboxes import built_sandbox
 
     terminal.progress("Sandbox: docker, with an image built for the project")
     with interruptible() as stop:
-        return built_sandbox(repo, str(repo.resolve()), test, settings, terminal.progress, stop)
+        source, helper = str(repo.resolve()), build_helper(repo, settings, stop)
+        return built_sandbox(repo, source, test, settings, terminal.progress, stop, helper)
 
 
 def _project_python(repo: Path) -> str | None:

@@ -12,6 +12,7 @@ from typing import get_args
 from flakeproof import terminal
 from flakeproof.connection import add_data_dir_flag
 from flakeproof.heal.running import interruptible
+from flakeproof.sandboxes import build_helper
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.checkout import GitFailed, checkout_revision
 from flakeproof_healer.environment.building import Environment, build_environment
@@ -51,10 +52,9 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(data_dir=args.data_dir, base_image=getattr(args, "base_image", None))
     try:
         with interruptible() as stop:
-            code = (_build if args.action == "build" else _prune)(args, settings, stop)
+            return (_build if args.action == "build" else _prune)(args, settings, stop)
     except SandboxError as error:
         raise BadInput(str(error)) from None
-    return code
 
 
 def _prune(args: argparse.Namespace, settings: Settings, stop: threading.Event) -> int:
@@ -86,6 +86,7 @@ def _build(args: argparse.Namespace, settings: Settings, stop: threading.Event) 
                     progress=terminal.progress,
                     stop=stop,
                     ecosystem=args.ecosystem,
+                    helper=None if args.no_model else build_helper(Path(shown), settings, stop),
                     keep=args.keep,
                     fresh=args.fresh,
                 )

@@ -104,7 +104,7 @@ class _Healer:
                 return heal(
                     tree,
                     request.test_id,
-                    configured_sandbox(request.repo, tree, request.name, settings, stop),
+                    configured_sandbox(request.repo, tree, request.name, self._shop),
                     seconds=settings.repair_seconds,
                     progress=lambda _: None,  # It names tests, which a log must not.
                     stop=stop,

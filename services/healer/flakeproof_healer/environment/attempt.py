@@ -68,40 +68,34 @@ class Bench:
     progress: Callable[[str], None]
     logs: Path
     is_fresh: bool
-    """Whether the next build ignores the engine's cache of layers."""
+    """Whether the next build runs every step after the toolchain again."""
     count: int = 0
     doing: str = ""
 
     def recipe(self, choices: Choices) -> Recipe:
         recipe, hints = self.ecosystem.recipe(choices), self.ecosystem.hints
-        more = [*hints.own.install, *choices.commands]
+        install = [*recipe.install, *hints.own.install]
         variables = hints.variables | dict(choices.variables) | hints.own.variables
         return replace(
             recipe,
-            install=[*recipe.install, *more],
-            refresh=[*recipe.refresh, *more],
+            install=install if choices.commands is None else list(choices.commands),
+            refresh=[*recipe.refresh, *hints.own.install],
             variables=recipe.variables | variables,
             test=hints.own.test or recipe.test,
         )
 
     def dockerfile(self, choices: Choices) -> Dockerfile:
-        recipe = self.recipe(choices)
-        start = dockerfile.toolchain(self.base, self.access, recipe)
-        system = {*choices.system, *self.ecosystem.hints.own.system} - set(recipe.system)
-        return dockerfile.whole(start, self.key, system, recipe, self.ecosystem.project)
+        return self._project_on(self._toolchain(choices), choices)
 
     def attempt(self, choices: Choices, repairs: tuple[str, ...] = ()) -> Attempt:
         return self.observe(self.build(Attempt(choices, repairs)))
 
-    def build(self, attempt: Attempt, instructions: Dockerfile | None = None) -> Attempt:
+    def build(self, attempt: Attempt, update: Dockerfile | None = None) -> Attempt:
         self.count += 1
-        built = None if instructions or self.is_fresh else self._toolchain(attempt.choices)
-        instructions = instructions or self.dockerfile(attempt.choices)
-        self.log("Dockerfile", str(instructions))
-        if not built or built.image:
-            built = self._build(instructions)
+        self.log("Dockerfile", str(update or self.dockerfile(attempt.choices)))
+        built = self._build(update) if update else self._build_both(attempt.choices)
         if built.image:
-            return replace(attempt, image=built.image)
+            return replace(attempt, image=built.image, output=built.step_output)
         killed = "returned a non-zero code: 137" in built.step_output
         problem = "The step was killed, as when memory runs out." if killed else "The step failed."
         output = built.step_output.rpartition("The command '")[0] or built.step_output
@@ -142,26 +136,33 @@ class Bench:
         with (folder / name).open("a", encoding="utf-8", errors="replace") as file:
             file.write(text)
 
-    def _toolchain(self, choices: Choices) -> Built | None:
-        """Built and named apart, so that it outlives the attempts that fail."""
-        start = dockerfile.toolchain(self.base, self.access, self.recipe(choices))
+    def _toolchain(self, choices: Choices) -> Dockerfile:
+        recipe = self.recipe(choices)
+        more = {*choices.system, *self.ecosystem.hints.own.system} - set(recipe.system)
+        return dockerfile.toolchain(self.base, self.access, recipe, more)
+
+    def _project_on(self, start: Dockerfile, choices: Choices) -> Dockerfile:
+        return dockerfile.whole(start, self.key, self.recipe(choices), self.ecosystem.project)
+
+    def _build_both(self, choices: Choices) -> Built:
+        """The toolchain is built and named apart, so that it outlives the attempts that fail."""
+        start = self._toolchain(choices)
         name = f"flakeproof-toolchain:{digest(str(start), repr(start.files))}"
-        built = None
         with self.store.locked(name):
             if not (image := self.engine.image_id(name)):
                 built = self._build(start)
-                image = built.image
-            if image:
-                self.store.keep(self.engine, image, name)
-        return built
+                if not (image := built.image):
+                    return built
+            self.store.keep(self.engine, image, name)
+        is_fresh, self.is_fresh = self.is_fresh, False
+        return self._build(self._project_on(Dockerfile([f"FROM {image}"]), choices), is_fresh)
 
-    def _build(self, instructions: Dockerfile) -> Built:
+    def _build(self, instructions: Dockerfile, is_fresh: bool = False) -> Built:
         def on_step(step: str) -> None:
             self.doing = step
             self.progress(step if len(step) < 100 else f"{step[:99]}…")
 
-        built = self.engine.build(instructions, self.key, on_step, self.is_fresh)
-        self.is_fresh = False
+        built = self.engine.build(instructions, self.key, on_step, is_fresh)
         self.log("build.log", built.output)
         return built
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from flakeproof_healer.budget import Budget, OutOfTime
 from flakeproof_healer.environment import dockerfile, hints, rules
@@ -22,8 +23,13 @@ from flakeproof_healer.environment.recipe import Choices
 from flakeproof_healer.environment.store import Record, Store
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
+from flakeproof_shared.model import why_no_model
+from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.settings import Settings
 from flakeproof_shared.settings.building import EcosystemName
+
+if TYPE_CHECKING:
+    from flakeproof_shared.model.client import ModelClient
 
 Helper = Callable[[Bench, Attempt], Iterator[Attempt]]
 """Makes more attempts, from the best one that rules could make."""
@@ -54,6 +60,20 @@ class Environment:
     cached: bool = False
     logs: str | None = None
     seconds: float = 0
+
+
+def model_helper(
+    settings: Settings, repo: str, connect: Callable[[], tuple["ModelClient", Redactor]]
+) -> Helper | None:
+    """None if no model may be asked. `connect` is slow, and is called only if one is needed."""
+
+    def attempts(bench: Bench, failed: Attempt) -> Iterator[Attempt]:
+        from flakeproof_healer.environment.assistant import Assistant
+
+        client, redactor = connect()
+        return Assistant(bench, client.job("environment", repo), redactor).attempts(failed)
+
+    return None if why_no_model(settings, "environment") else attempts
 
 
 def build_environment(
@@ -141,7 +161,8 @@ class _Job:
                 bench.progress("The dependency files are unchanged: updating the sources only")
                 recipe, project = bench.recipe(record.choices), bench.ecosystem.project
                 update = dockerfile.update(record.image, recipe, project, record.digests)
-                attempt = bench.build(attempt, update)
+                # Of a model's commands, there is no telling which depend on the sources.
+                attempt = bench.build(attempt, update if record.choices.commands is None else None)
             if always_observe and not attempt.works:
                 attempt = bench.observe(attempt)
         except (OutOfTime, OverLimit) as error:

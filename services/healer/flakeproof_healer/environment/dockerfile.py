@@ -74,7 +74,7 @@ class Dockerfile:
                 tar.addfile(member, io.BytesIO(self.project.files.read(original.name) or b""))
 
 
-def toolchain(base: str, access: Access, recipe: Recipe) -> Dockerfile:
+def toolchain(base: str, access: Access, recipe: Recipe, system: Iterable[str]) -> Dockerfile:
     """The first part of `whole`. It holds nothing of the project, so images share it."""
     programs = {f"/usr/local/bin/{name}": text.encode() for name, text in _PROGRAMS.items()}
     variables = {
@@ -94,32 +94,28 @@ def toolchain(base: str, access: Access, recipe: Recipe) -> Dockerfile:
     ]
     lines = [f"FROM {base}", "USER 0", "COPY setup /", _env(variables, f"{TOOLCHAIN}/bin")]
     lines.append("RUN " + " \\\n && ".join(tools))
-    lines += apt_install(recipe.system)
+    lines += _apt_install(recipe.system)
     if recipe.toolchain:
         lines.append(f"RUN conda-install {shlex.join(recipe.toolchain)}")
     if any(name.startswith("openjdk") for name in recipe.toolchain):
         # Only the newer packages keep the JDK in a folder of its own.
         lines.append("RUN ln -s $(dirname $(dirname $(realpath $(which javac)))) /opt/jdk")
         lines.append("ENV JAVA_HOME=/opt/jdk")
+    own = dict(recipe.variables)
+    path = own.pop("PATH", "")
+    lines += [*_apt_install(system), *([_env(own, path)] if own or path else [])]
+    lines += [f"USER {USER}", f"WORKDIR {PROJECT}", "ENTRYPOINT []"]
     return Dockerfile(lines, {f"setup{path}": v for path, v in (programs | access.files).items()})
 
 
-def whole(
-    start: Dockerfile, key: str, system: Iterable[str], recipe: Recipe, project: Project
-) -> Dockerfile:
-    variables = dict(recipe.variables)
-    path = variables.pop("PATH", "")
+def whole(start: Dockerfile, key: str, recipe: Recipe, project: Project) -> Dockerfile:
     lines = [
         *start.lines,
         "",
         f"LABEL {LABEL}={key}",
-        *apt_install(system),
-        *([_env(variables, path)] if variables or path else []),
         *_copy(),
-        f"WORKDIR {_quoted(posixpath.join(PROJECT, project.folder))}",
-        f"USER {USER}",
+        *([f"WORKDIR {_quoted(project.folder)}"] if project.folder else []),
         *map(run, recipe.install),
-        "ENTRYPOINT []",
         f"CMD {json.dumps(['sh', '-c', test_command(recipe)])}",
     ]
     return Dockerfile(lines, start.files | _files(recipe, project), project)
@@ -136,10 +132,10 @@ def update(image: str, recipe: Recipe, project: Project, before: Mapping[str, st
 
 
 def test_command(recipe: Recipe) -> str:
-    return f"mkdir -p {REPORTS}; {recipe.test}"
+    return f"rm -rf {REPORTS}; mkdir {REPORTS}; {recipe.test}"
 
 
-def apt_install(packages: Iterable[str]) -> list[str]:
+def _apt_install(packages: Iterable[str]) -> list[str]:
     return [f"RUN apt-install {shlex.join(sorted(packages))}"] if packages else []
 
 

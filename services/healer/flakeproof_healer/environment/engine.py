@@ -28,6 +28,7 @@ _MOST_OUTPUT = 8 << 20
 _MOST_REPORT_BYTES = 512 << 20
 _PIDS = 4096
 _DISK_CHECK_SECONDS = 3
+_ENGINES_OWN = r"(?m)^( ---> |Removing intermediate |Step \d+/\d+ : |Successfully built ).*\n"
 _VERSIONS = """
 for name in apt-get python3 javac mvn node npm go cargo chromium; do
   command -v $name >/dev/null || continue
@@ -44,7 +45,7 @@ class Built:
     image: str | None
     output: str
     step: str = ""
-    """The instruction that failed."""
+    """The last instruction, which failed if there is no image."""
     step_output: str = ""
 
 
@@ -66,6 +67,10 @@ class Engine:
         self._api, self._images = client.api, client.images
         self._settings, self._budget = settings, budget
         self._memory = settings.build_memory_megabytes << 20
+
+    def seconds_left(self) -> float:
+        self._budget.check()
+        return self._budget.left
 
     def pinned(self, name: str) -> str:
         """The base image by its digest. One that never came from a registry has only an id."""
@@ -223,7 +228,8 @@ def _read_build(events: Iterator[dict[str, Any]], on_step: Callable[[str], None]
     for event in events:
         text = event.get("stream") or (f"{event['error']}\n" if "error" in event else "")
         if started := re.match(r"Step \d+/\d+ : (.*)", text):
-            step, step_start = " ".join(started[1].split()), len(pieces)
+            step = " ".join(started[1].split())
+            step_start = step_start if step.startswith("CMD") else len(pieces)
         elif text.startswith(" ---> Running in") and step.startswith("RUN"):
             on_step(step)
         pieces.append(text)
@@ -232,10 +238,8 @@ def _read_build(events: Iterator[dict[str, Any]], on_step: Callable[[str], None]
             pieces, step_start, size = ["".join(pieces)[-_MOST_OUTPUT:]], 0, _MOST_OUTPUT
         image = event.get("aux", {}).get("ID", image)
     output = without_colour("".join(pieces))
-    if image:
-        return Built(image, output)
-    own = without_colour("".join(pieces[step_start + 1 :]))
-    return Built(None, output, step, re.sub(r"(?m)^( ---> |Removing intermediate ).*\n", "", own))
+    own = re.sub(_ENGINES_OWN, "", without_colour("".join(pieces[step_start:])))
+    return Built(image, output, step, own)
 
 
 def _connect(timeout: int | None) -> docker.DockerClient:

@@ -18,7 +18,7 @@ FILES = "/opt/flakeproof"
 REPORTS = "/tmp/reports"
 COMPILERS = ("gcc", "g++", "make", "libc6-dev", "pkg-config")
 
-_Names = Literal["system", "packages", "loosened", "dropped", "switches", "commands"]
+_Names = Literal["system", "packages", "loosened", "dropped", "switches"]
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Choices:
     dropped: tuple[str, ...] = ()
     switches: tuple[str, ...] = ()
     """The ecosystem's workarounds that are on."""
-    commands: tuple[str, ...] = ()
-    """A model's, which follow the recipe's own."""
+    commands: tuple[str, ...] | None = None
+    """A model's, in place of the recipe's own."""
     variables: tuple[tuple[str, str], ...] = ()
     """A model's."""
 

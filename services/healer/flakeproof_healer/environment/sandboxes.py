@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.environment.building import build_environment
+from flakeproof_healer.environment.building import Helper, build_environment, model_helper
+from flakeproof_healer.mending import Workshop
 from flakeproof_healer.sandbox import Connection, Sandbox, SandboxError
 from flakeproof_healer.sandbox.docker import DockerSandbox
 from flakeproof_healer.sandbox.local import LocalSandbox
@@ -26,17 +27,17 @@ class _Unbuilt:
         raise SandboxError(self.reason)
 
 
-def configured_sandbox(
-    repo: str, tree: Path, test: str, settings: Settings, stop: threading.Event
-) -> Sandbox:
+def configured_sandbox(repo: str, tree: Path, test: str, shop: Workshop) -> Sandbox:
     """For the server, and one of its `repositories`, checked out in `tree`."""
+    settings = shop.settings
     source = settings.repositories[repo]
     if settings.sandbox == "local":
         return LocalSandbox(source.python)
     if source.image:
         return DockerSandbox(source.image)
+    helper = model_helper(settings, repo, lambda: (shop.client, shop.redactor))
     # Progress would quote the repository's files, which a log must not.
-    return built_sandbox(tree, repo, test, settings, lambda _: None, stop)
+    return built_sandbox(tree, repo, test, settings, lambda _: None, shop.stop, helper)
 
 
 def built_sandbox(
@@ -46,10 +47,18 @@ def built_sandbox(
     settings: Settings,
     progress: Callable[[str], None],
     stop: threading.Event,
+    helper: Helper | None,
 ) -> Sandbox:
     try:
         result = build_environment(
-            tree, source, settings, progress=progress, stop=stop, test=test, always_observe=False
+            tree,
+            source,
+            settings,
+            progress=progress,
+            stop=stop,
+            test=test,
+            helper=helper,
+            always_observe=False,
         )
     except SandboxError as error:
         return _Unbuilt(str(error))

@@ -96,7 +96,9 @@ def repairs(choices: Choices, output: str) -> Iterator[Repair]:
     for library in set(map("".join, _MISSING_LIBRARY.findall(output))):
         name = library.lower().removeprefix("lib").removesuffix(".h")
         packages.update(found for sign, found in _LIBRARIES.items() if re.match(sign, name))
-    if re.search(r"No CMAKE_\w+_COMPILER could be found|Unknown compiler\(s\)", output):
+    if re.search(
+        r"No CMAKE_\w+_COMPILER could be found|Unknown compiler\(s\)|'(gcc|g\+\+)' failed", output
+    ):
         packages.update(COMPILERS)
     if "unsupported locale setting" in output:
         packages.add("locales-all")

@@ -124,7 +124,8 @@ class Python(Ecosystem):
             variables={"VIRTUAL_ENV": _VENV, "PATH": f"{_VENV}/bin"},
             files=files,
             install=[
-                f"uv venv --no-project --python {choices.version} {_VENV}",
+                f"uv venv --no-project --python {choices.version} {_VENV}"
+                f" && printf '%s\\n' {lines} > {site}/zz_flakeproof.pth",
                 *(["uv pip install 'setuptools<80' wheel pip", *more] if shared else []),
                 " && ".join(
                     [
@@ -134,7 +135,6 @@ class Python(Ecosystem):
                 ),
                 *itself,
                 *([] if shared else more),
-                f"printf '%s\\n' {lines} > {site}/zz_flakeproof.pth",
             ],
             refresh=itself,
             test=" ".join(["python -m pytest", *tests, f"--junitxml={REPORTS}/pytest.xml"]),
