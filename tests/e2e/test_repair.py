@@ -9,6 +9,7 @@ import pytest
 from flakeproof.demo.shop_ci import builds
 from flakeproof_healer.sandbox.docker import LABEL
 from tests.support.anthropic_api import answer, anthropic_api
+from tests.support.environments import build_variables
 from tests.support.processes import flakeproof, up
 from tests.support.reports import write_run
 
@@ -52,14 +53,15 @@ def model_api():
 
 @pytest.fixture(scope="module")
 def healing(shop, docker_image, model_api, tmp_path_factory):
-    source = {"url": str(shop), "image": docker_image}
+    source = {"url": str(shop)}
     repositories = json.dumps({"shop": source, "forked": source})
     data_dir = tmp_path_factory.mktemp("healing") / "data"
-    with up(data_dir, FLAKEPROOF_REPOSITORIES=repositories, **model_api.variables) as server:
+    variables = model_api.variables | build_variables(docker_image)
+    with up(data_dir, FLAKEPROOF_REPOSITORIES=repositories, **variables) as server:
         yield server
 
 
-def test_a_flaky_test_is_fixed_in_docker_once(healing, shop):
+def test_a_flaky_test_is_fixed_once_in_an_image_that_is_built_for_it(healing, shop):
     head = git(shop, "rev-parse", "HEAD")
     healing.publish("flakeproof.in.results.shop", flake(head, order=ORDER))
     healing.publish("flakeproof.in.results.shop", flake(head[:12]))

@@ -29,7 +29,7 @@ _APT = re.compile(r"\bapt(?:-get)? [^\n;&|]{0,60}?\binstall\b([^\n;&|#]*)")
 _RUNS_TESTS = re.compile(r"test|\btox\b|\bnox\b|\bcheck\b|\bverify\b|\bmvnw?\b|\bgradlew?\b")
 # Toolchains are chosen apart, and the rest is for documents, coverage and other machines.
 _NOT_FOR_TESTS = re.compile(
-    r"gcc|g\+\+|clang|llvm|^lld|^libc\+\+|libstdc|mingw|multilib|cross|qemu|wine|valgrind|lcov"
+    r"gcc|g\+\+|clang|llvm|^lib32|^lib[a-z]+san\d|^lld|^libc\+\+|libstdc|mingw|multilib|cross|qemu|wine|valgrind|lcov"
     r"|gcovr|doxygen|texlive|latex|^python|^nodejs$|^npm$|jdk|^maven$|^golang|^cargo$|^rustc$"
     r"|^(sudo|vim|nano|less|zsh|gdb|gnupg2?|software-properties-common|apt-.*|docker.*)$"
 )
@@ -51,7 +51,7 @@ class Hints:
 
     @property
     def system(self) -> tuple[str, ...]:
-        words = " ".join(_APT.findall(self.script)).split()
+        words = " ".join(_APT.findall(re.sub(r"\$\{\{.{0,200}?\}\}", "", self.script))).split()
         names = (word.partition("=")[0] for word in words)
         valid = (name for name in names if re.match(DEBIAN_PACKAGE, name))
         return tuple(sorted({name for name in valid if not _NOT_FOR_TESTS.search(name)}))

@@ -25,7 +25,7 @@ def choose(
     repository: Project, hints: Hints, installed: Mapping[str, str], test: str = ""
 ) -> Ecosystem | None:
     """The one with the file that `test` names; else one at the top; else the most tests."""
-    named = re.match(r"[^:\[\s]*\.\w+|", test)[0]  # type: ignore[index]
+    named = set(re.findall(r"[\w-]+", re.split(r"::|#|\[| ", test)[0]))
     wanted = hints.own.folder and posixpath.normpath(f"/{hints.own.folder}").lstrip("/")
     if wanted and not repository.within(wanted).names:
         raise BadInput("flakeproof.toml: [environment]: the folder holds no files")
@@ -41,11 +41,11 @@ def choose(
             folder = ""
         project = repository.within(folder if wanted is None else wanted)
         sources = [name for name in project.find(kind.sources) if not _FOREIGN.search(name)]
-        tests = len(list(filter(_TEST.search, sources)))
+        tests = list(filter(_TEST.search, sources))
         if folders or hints.own.ecosystem or (kind is Python and tests):
-            has_named = bool(named and re.search(kind.sources, named))
+            has_named = any(posixpath.basename(each).split(".")[0] in named for each in tests)
             is_on_top = bool(sources) and any(posixpath.dirname(m) == project.folder for m in marks)
-            rank = (has_named, is_on_top and not project.folder, 10 * tests + len(sources))
+            rank = (has_named, is_on_top and not project.folder, 10 * len(tests) + len(sources))
             ranked.append((rank, kind, project))
     if not ranked:
         return None

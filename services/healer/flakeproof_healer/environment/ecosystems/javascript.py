@@ -35,7 +35,7 @@ const { chromium } = require(require.resolve("@playwright/test", { paths: ["."] 
 function link(place) {
   if (!place || fs.existsSync(place)) return;
   fs.mkdirSync(path.dirname(place), { recursive: true });
-  fs.symlinkSync("/usr/bin/chromium", place);
+  fs.symlinkSync(`/usr/bin/chromium${/headless/.test(place) ? "-headless-shell" : ""}`, place);
 }
 if (!fs.existsSync(chromium.executablePath())) {
   chromium.launch().then(
