@@ -60,6 +60,12 @@ def test_a_folder_gives_its_test_code_only_and_each_file_once(smells):
     assert places(printed) == [(name, 3, "fixed_sleep") for name in TEST_CODE]
 
 
+def test_several_processes_give_the_same_findings(smells, monkeypatch):
+    alone = smells(".", "--json").out
+    monkeypatch.setattr("flakeproof.commands.smells.BATCH", 2)
+    assert smells(".", "--json").out == alone
+
+
 def test_a_named_file_is_always_read(smells):
     assert [file for file, *_ in places(smells(*OTHER_CODE, "--json"))] == OTHER_CODE
 

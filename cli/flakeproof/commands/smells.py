@@ -1,8 +1,12 @@
 """Finds test code that is prone to flake."""
 
 import argparse
+import os
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
 from flakeproof.terminal import complain, plain, print_json, say, tracked
@@ -12,6 +16,8 @@ from flakeproof_shared.smells.catalog import SMELLS
 from flakeproof_shared.smells.files import Reader, find_test_files
 from flakeproof_shared.smells.sarif import as_sarif
 from flakeproof_shared.syntax import language_of
+
+BATCH = 300  # files: a second's work, which repays starting a process
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +42,12 @@ def run(args: argparse.Namespace) -> int:
     files = list({file.resolve(): file for file in _files(args.paths)}.values())
     findings: list[Finding] = []
     unread: dict[str, str] = {}
-    reader = Reader()
-    for file in tracked(files, "Reading", len(files)):
-        try:
-            found = reader.smells(file)
-            findings += [finding for finding in found if finding.smell not in args.ignore]
-        except (BadInput, OSError) as error:
-            unread[str(file)] = getattr(error, "strerror", None) or str(error)
-            complain(f"{file} was not read: {unread[str(file)]}")
+    for file, outcome in tracked(zip(files, _outcomes(files), strict=True), "Reading", len(files)):
+        if isinstance(outcome, str):
+            unread[str(file)] = outcome
+            complain(f"{file} was not read: {outcome}")
+        else:
+            findings += [found for found in outcome if found.smell not in args.ignore]
     read = len(files) - len(unread)
     if args.sarif:
         print_json(as_sarif(findings, unread))
@@ -70,6 +74,30 @@ def _files(paths: list[Path]) -> Iterator[Path]:
             raise BadInput(f"{path}: not a Python, Java, JavaScript or TypeScript file")
         else:
             yield path
+
+
+def _outcomes(files: list[Path]) -> Iterator[list[Finding] | str]:
+    batches = [files[start : start + BATCH] for start in range(0, len(files), BATCH)]
+    if len(batches) < 2:
+        yield from _read(files)
+        return
+    pool = ProcessPoolExecutor(min(len(batches), os.cpu_count() or 1), get_context("spawn"))
+    try:
+        yield from chain.from_iterable(pool.map(_read, batches))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _read(files: list[Path]) -> list[list[Finding] | str]:
+    """Each file's findings, or why it could not be read."""
+    reader = Reader()
+    outcomes: list[list[Finding] | str] = []
+    for file in files:
+        try:
+            outcomes.append(reader.smells(file))
+        except (BadInput, OSError) as error:
+            outcomes.append(getattr(error, "strerror", None) or str(error))
+    return outcomes
 
 
 def _show(findings: list[Finding], files: int) -> None:

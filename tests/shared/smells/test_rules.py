@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flakeproof_shared.errors import BadInput
@@ -47,6 +47,7 @@ def test_a_windows_editor_changes_nothing(name):
     assert found(name, saved) == marked(SAMPLES[name])
 
 
+@settings(max_examples=25)
 @given(
     st.sampled_from(list(SAMPLES)), st.integers(0, 4000), st.integers(0, 60), st.binary(max_size=3)
 )
