@@ -6,6 +6,7 @@ from typing import cast
 
 from prometheus_client import Counter
 
+from flakeproof_ingest.naming import send_names
 from flakeproof_ingest.recording import bundle_of, record
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
@@ -55,6 +56,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             )
         # A named run learns that a part of it is unreadable, or the other parts would look green.
         if bundle.reports or (bundle.unreadable and bundle.details.run_id):
+            send_names(run, bundle, delivery.received, bus.publish)
             bus.publish(run)
         if not bundle.reports:
             raise bundle.refusal()

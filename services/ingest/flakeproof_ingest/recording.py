@@ -93,6 +93,16 @@ def record(
     )
 
 
+def names_in(bundle: Bundle, named: set[str]) -> dict[str, str]:
+    """The name of each test whose id is not in `named`, by that id."""
+    return {
+        test_id: _shortened(case.name, NAME_CHARS)
+        for report in bundle.reports
+        for case in report.cases
+        if case.outcome != "skipped" and (test_id := id_of_test(case.name)) not in named
+    }
+
+
 def _failure(case: Case, codeowners: str, changed: set[str]) -> Failure:
     message, trace = _told(case.message, case.trace)
     marks = fingerprint(message, trace or message)

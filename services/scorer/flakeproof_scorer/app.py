@@ -4,6 +4,7 @@ import time
 
 from flakeproof_scorer.scoring import Scoring
 from flakeproof_scorer.store import open_store, send_outbox
+from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
 from flakeproof_shared.messages.runs import RunRecorded
@@ -36,7 +37,11 @@ def build(settings: Settings, bus: Bus) -> Service:
         message = model.parse(delivery.body.read())
         if message.subject != delivery.subject:
             raise BadInput("the subject and `repo` name different repositories")
-        scoring.store(redacted(message, bus))
+        message = redacted(message, bus)
+        scoring.store(message)
+        if isinstance(message, RunRecorded):
+            onward = subjects.for_repo(subjects.KEPT, message.repo)
+            bus.send(onward, message.model_dump_json().encode())
         if delivery.waiting < _BACKLOG or time.monotonic() > judged_at + _BATCH_SECONDS:
             judge()
 

@@ -1,6 +1,7 @@
 """The kinds of message on `flakeproof.public.<kind>.<repo>`."""
 
 from flakeproof_shared.messages.actions import ActionChanged
+from flakeproof_shared.messages.advice import AdviceGiven, ResultsRecorded, TestsNamed
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
@@ -18,6 +19,9 @@ KINDS: dict[str, type[Announcement]] = {
     for model in (
         VerdictIssued,
         RunCounted,
+        ResultsRecorded,
+        TestsNamed,
+        AdviceGiven,
         StatusesChanged,
         IncidentObserved,
         QuarantineProposed,

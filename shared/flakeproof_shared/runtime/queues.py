@@ -54,7 +54,10 @@ INBOXES = {
     for queue in (
         Queue("ingest", (subjects.INCOMING,)),
         Queue("scorer", (subjects.RUNS, *FEEDBACK)),
-        Queue("classifier", (subjects.SCORED, subjects.LOGS, subjects.HINTS)),
+        Queue("advisor", (subjects.KEPT, subjects.NAMES, subjects.QUESTIONS)),
+        Queue(
+            "classifier", (subjects.SCORED, subjects.LOGS, subjects.HINTS, subjects.DEPENDENCIES)
+        ),
         Queue("healer", (subjects.REPAIRS, subjects.ORDERS, subjects.PROOFS, subjects.PULLS)),
         Queue("pii_gate", (subjects.OUTBOUND,)),
         Queue("dispatcher", (subjects.REVIEWS, subjects.LISTINGS)),
