@@ -14,7 +14,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_test_flags(parser, nargs="?")
     parser.add_argument("--apply", action="store_true", help="write a proven fix into DIR")
     parser.add_argument(
-        "--no-memory", action="store_true", help="replay no past patch, and ignore the model's odds"
+        "--memory",
+        action=argparse.BooleanOptionalAction,
+        help="try past patches first and keep this one (default: with a key, or many tests)",
     )
 
     add_model_code_flag(parser)

@@ -88,7 +88,7 @@ def _show(lessons: list[Lesson], what: str, as_json: bool) -> None:
         say(plain(lesson.id, "dim"), word(repair.outcome, 9), repair.repo, repair.name)
         say("   ", ", ".join(str(fact) for fact in facts if fact))
     if not lessons:
-        say(f"No {what} yet.")
+        say(f"No {what} yet. Without an API key, `heal TEST` keeps its repair only with --memory.")
 
 
 def _export(recipes: list[Lesson], folder: Path) -> None:

@@ -105,7 +105,7 @@ def _repairs(
         if not args.json:
             say(plain(f"\nRepair of {test.name}", "bold"))
             showing.show_repair(repair)
-        yield {"name": test.name, **showing.redacted(repair).model_dump()}
+        yield {"name": test.name, **showing.as_json(repair)}
 
 
 def _as_json(result: Scan) -> dict[str, Any]:

@@ -10,13 +10,14 @@ from typing import Any
 from flakeproof import terminal
 from flakeproof.heal.cases import Case, chosen, read_cases
 from flakeproof.heal.running import apply, heal_in_view, interruptible
-from flakeproof.heal.showing import redacted, show_repair
+from flakeproof.heal.showing import as_json, show_repair
 from flakeproof.sandboxes import sandbox_from
 from flakeproof_healer.root_cause import finish, markdown
 from flakeproof_healer.sandbox import SandboxError
 from flakeproof_healer.survey import survey
 from flakeproof_pii_gate.redactor import redactor_for
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.private_files import private_folder, write_private
 from flakeproof_shared.redaction import Redacted
@@ -60,9 +61,7 @@ def heal_many(args: argparse.Namespace, by_model: dict[str, Settings]) -> int:
         has_applied |= args.apply and apply(run.repair, case.repo)
     summary = [_summary(name, runs, len(cases), args.runs) for name in by_model]
     if args.json:
-        results = [
-            {**redacted(run.repair).model_dump(), **_about(cases[run.case], run)} for run in runs
-        ]
+        results = [{**as_json(run.repair), **_about(cases[run.case], run)} for run in runs]
         terminal.print_json({"results": results, "summary": summary})
     else:
         _show_summary(summary)
@@ -89,9 +88,9 @@ def _runs(
     cases: Sequence[Case], by_model: dict[str, Settings], args: argparse.Namespace
 ) -> Iterator[Run]:
     for index, case in enumerate(cases):
-        own = {"repo": case.repo, "python": case.python, "image": case.image}
+        own: dict[str, Any] = {"repo": case.repo, "python": case.python, "image": case.image}
         # Runs that are compared must not learn from each other.
-        own["no_memory"] = args.no_memory or args.runs * len(by_model) > 1
+        own["memory"] = args.memory is not False and args.runs * len(by_model) == 1
         flags = argparse.Namespace(**vars(args) | own)
         for number in range(1, args.runs + 1):
             for model, settings in by_model.items():
@@ -107,8 +106,9 @@ def _runs(
                     folder = private_folder(args.out)
                     with (folder / "results.jsonl").open("a", encoding="utf-8") as file:
                         file.write(cleared.record.model_dump_json() + "\n")
-                    if repair.id:
-                        report = private_folder(folder / repair.id) / "report.md"
+                    if repair.reproduce:
+                        own_folder = folder / (repair.id or digest(str(run)))
+                        report = private_folder(own_folder) / "report.md"
                         write_private(report, markdown(cleared))
                 yield run
 

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Any
 from flakeproof import terminal
 from flakeproof.sandboxes import add_sandbox_flags, sandbox_from
 from flakeproof_healer.sandbox import Sandbox
-from flakeproof_shared.errors import Stopped
+from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.messages.repairs import Repair
+from flakeproof_shared.model import why_no_model
 from flakeproof_shared.settings import Settings, load_settings
 from flakeproof_shared.subjects import checked_repo
 
 if TYPE_CHECKING:
-    from flakeproof_healer.mending import Mender
+    from flakeproof_healer.healing import Mending
 
 
 def add_test_flags(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
@@ -93,8 +94,9 @@ def heal_in_view(
             keep=keep,
             mender=mender,
         )
-    if mender and repair.attempts:
-        terminal.progress(f"The model's attempts are recorded in {mender.folder}")
+    if repair.attempts:
+        folder = vars(args).get("out") or settings.data_dir / "attempts"
+        terminal.progress(f"The model's attempts are recorded in {folder}/{repair.id}")
     return repair
 
 
@@ -128,7 +130,17 @@ def apply(repair: Repair, repo: Path) -> bool:
 
 def _mender(
     sandbox: Sandbox, settings: Settings, args: argparse.Namespace, stop: threading.Event
-) -> "Mender | None":
+) -> "Mending":
+    from flakeproof_healer.without_model import RecipesAlone, why_no_agent
+
+    given = vars(args)
+    why = why_no_agent(settings, sandbox.name, args.allow_model_code)
+    if why and given.get("model_only"):
+        raise BadInput(f"the model cannot be asked: {why}")
+    # Recipes write the same patch again, so memory alone is seldom worth its start-up time.
+    if why and why_no_model(settings, "vision") and not given.get("memory", True):
+        return RecipesAlone(why)
+
     from flakeproof_healer.mending import Mender, Workshop
     from flakeproof_pii_gate.images import Images
     from flakeproof_pii_gate.redactor import redactor_for
@@ -137,15 +149,13 @@ def _mender(
     try:
         shop = Workshop(settings, redactor, stop, images=Images(redactor))
     except OSError as error:
-        terminal.complain(f"only recipes are tried, as the data folder is unusable: {error}")
-        return None
-    given = vars(args)
+        return RecipesAlone(f"the data folder is unusable ({error.strerror})")
     return Mender(
         shop,
         name_of(args.repo, settings),
         sandbox.name,
         allow_model_code=args.allow_model_code,
-        use_memory=not (given.get("no_memory") or given.get("model_only")),
+        use_memory=given.get("memory") is not False and not given.get("model_only"),
         use_recipes=not given.get("model_only"),
         records=given.get("out"),
     )

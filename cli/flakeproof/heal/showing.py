@@ -1,6 +1,7 @@
 """Prints a repair."""
 
 import sys
+from typing import Any
 
 from flakeproof import terminal
 from flakeproof.heal import baselines
@@ -8,16 +9,22 @@ from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.settings import load_settings
 
 
-def report(repair: Repair, as_json: bool) -> None:
-    if as_json:
-        files = [baselines.saved(each).model_dump() for each in repair.baselines]
-        terminal.print_json(redacted(repair).model_dump() | {"baselines": files})
+def report(repair: Repair, wants_json: bool) -> None:
+    if wants_json:
+        terminal.print_json(as_json(repair))
     else:
         show_repair(repair)
 
 
+def as_json(repair: Repair) -> dict[str, Any]:
+    files = [baselines.saved(each).model_dump() for each in repair.baselines]
+    return redacted(repair).model_dump() | {"baselines": files}
+
+
 def redacted(repair: Repair) -> Repair:
     """Redact the project's output: the failure, and what a reason quotes after its first line."""
+    if repair.outcome == "fixed":  # Not worth loading the gate for.
+        repair = repair.model_copy(update={"failure": None})
     sentence, _, quoted = repair.reason.partition("\n")
     if not quoted and not repair.failure:
         return repair

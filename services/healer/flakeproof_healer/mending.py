@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from flakeproof_healer.agent import records
@@ -18,10 +18,11 @@ from flakeproof_healer.healing import Case
 from flakeproof_healer.learning.changes import changes_of, replayed
 from flakeproof_healer.learning.memory import Lesson, Memory, open_healer_database, present
 from flakeproof_healer.learning.odds import Kind, Predictor
-from flakeproof_healer.learning.score import merits_of, score
+from flakeproof_healer.learning.score import scored
 from flakeproof_healer.root_cause import error_class, finish, whole_lines
 from flakeproof_healer.runner import Edits
 from flakeproof_healer.sandbox import SandboxError
+from flakeproof_healer.without_model import by_recipe, not_asked, runs_model_code, why_no_agent
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest, id_of_test
 from flakeproof_shared.messages.base import Message
@@ -86,11 +87,6 @@ class Mender:
     def model_seconds(self) -> float:
         return 0 if self._why_no_model() else self.shop.settings.agent.seconds
 
-    @property
-    def folder(self) -> Path:
-        """Where the model's attempts are recorded."""
-        return (self.records or self.shop.records) / self.id
-
     def repair(self, case: Case) -> Repair:
         memory, found = self.shop.memory, case.found
         self._test_id = self.test_id or id_of_test(found["test"])
@@ -119,16 +115,17 @@ class Mender:
 
     def _from_memory(self, case: Case) -> Repair | None:
         tried: list[Edits] = []
+        may_run = runs_model_code(self.sandbox, self.allow_model_code)
         for edits, author in self._remembered(case):
             if edits in tried or len(tried) >= _MOST_REPLAYS:
                 continue
-            if author == "model" and (not self._runs_model_code or any(objections(case, edits))):
+            if author == "model" and (not may_run or any(objections(case, edits))):
                 continue
             tried.append(edits)
             case.begin("trying a patch that worked before")
             with suppress(SandboxError):  # In another file, it may not even compile.
                 if (repair := case.verify(edits)).outcome == "fixed":
-                    return _scored(repair, case, author=author, remembered=True)
+                    return scored(repair, case, author=author, remembered=True)
         return None
 
     def _remembered(self, case: Case) -> Iterator[tuple[Edits, str | None]]:
@@ -147,12 +144,11 @@ class Mender:
     def _by_recipe(self, case: Case) -> Repair:
         if not self.use_recipes:
             return Repair(outcome="diagnosed", reason="No recipe was tried.", **case.found)
-        repair = case.repair()
-        return _scored(repair, case, author="recipe") if repair.patch else repair
+        return by_recipe(case)
 
     def _by_model(self, case: Case, so_far: Repair) -> Repair:
         if why := self._why_no_model():
-            return _not_asked(so_far, "unavailable", why)
+            return not_asked(so_far, "unavailable", why)
         shop = self.shop
         kind = Kind(shop.settings.model_for("repair"), so_far.cause, self._error)
         odds = shop.predictor.odds(kind)
@@ -160,7 +156,7 @@ class Mender:
             repair = self._ask(case, so_far)
         else:
             why = f"it fixed {odds.fixed} of the last {odds.tries} failures of this kind"
-            repair = _not_asked(so_far, "skipped", why)
+            repair = not_asked(so_far, "skipped", why)
         if self.use_memory and repair.model_result in ("fixed", "failed", "skipped"):
             shop.predictor.note(kind, repair.model_result)
         if shop.announce:
@@ -177,10 +173,10 @@ class Mender:
         past = shop.memory.recipes(repo=self.repo) if self.use_memory else []
         desk = Desk(case, Project(case.files, shop.redactor), [each.repair for each in past])
         job = shop.client.job("repair", self.repo, self.key)
-        agent = Agent(desk, job, shop.redactor, self.folder)
+        agent = Agent(desk, job, shop.redactor, (self.records or shop.records) / self.id)
         case.budget.allow(self.model_seconds)
         try:
-            repair = _scored(agent.run(so_far.reason), case, author="model")
+            repair = scored(agent.run(so_far.reason), case, author="model")
             result, note = "fixed", f"The model fixed it in attempt {len(agent.attempts)}."
         except (GaveUp, NoAnswer, OutOfTime, SandboxError, BadInput) as error:
             has_failed = agent.has_answered and _is_the_models_failure(error)
@@ -216,27 +212,8 @@ class Mender:
         )
         return Redacted(lesson, self.shop.redactor)
 
-    @property
-    def _runs_model_code(self) -> bool:
-        return self.sandbox == "docker" or self.allow_model_code
-
     def _why_no_model(self) -> str | None:
-        if why := why_no_model(self.shop.settings, "repair"):
-            return why
-        if not self.shop.settings.agent.attempts:
-            return "`agent.attempts` is 0"
-        return None if self._runs_model_code else "its code needs Docker, or --allow-model-code"
-
-
-def _scored(repair: Repair, case: Case, **more: Any) -> Repair:
-    merits = merits_of(repair, case)
-    points = score(merits, more["author"] == "model")
-    return repair.model_copy(update={"merits": merits, "score": points, **more})
-
-
-def _not_asked(repair: Repair, result: str, why: str) -> Repair:
-    note = f"The model was not asked: {why}."
-    return repair.model_copy(update={"model_result": result, "model_note": note})
+        return why_no_agent(self.shop.settings, self.sandbox, self.allow_model_code)
 
 
 def _is_the_models_failure(error: Exception) -> bool:

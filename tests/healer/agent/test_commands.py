@@ -1,6 +1,8 @@
 """Bulk runs, and the commands that show what was learned and spent."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -113,3 +115,11 @@ def test_all_finds_the_flaky_tests_and_one_patch_serves_the_next(flakeproof, tmp
 def test_a_bad_case_file_or_flag_is_refused(flakeproof, tmp_path, content, flags, cause):
     (tmp_path / "cases.csv").write_bytes(content)
     assert cause in flakeproof("heal", "--cases", tmp_path / "cases.csv", *flags, code=2)
+
+
+def test_recipes_alone_load_no_database_gate_or_sdk():
+    script = (
+        "import sys, flakeproof.commands.heal, flakeproof_healer.without_model\n"
+        "sys.exit(bool({'sqlalchemy', 'flakeproof_pii_gate', 'anthropic'} & set(sys.modules)))"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,6 +1,7 @@
 """The agent through the real SDK and a real sandbox. The stand-in plays the model from a script."""
 
 import json
+import re
 import threading
 from contextlib import ExitStack
 
@@ -121,7 +122,7 @@ def test_a_repair_on_the_second_attempt_is_recorded_scored_and_remembered(case, 
     assert (repair.dollars, repair.odds) == (pytest.approx(0.009), 0.5)
     assert repair.score > 0.8 and repair.merits.lines == 4
     assert "def label(amount)" in told(api.requests[1])[1]
-    assert "no longer collected" in told(api.requests[3])[0]
+    assert re.search("no longer collected.*missing_module", told(api.requests[3])[0], re.S)
 
     folder = tmp_path / "attempts" / repair.id
     names = ["cost.json", "log.txt", "patch.diff", "transcript.json"]

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from typing import Any
 
 from flakeproof_healer.agent.limits import changed_lines
 from flakeproof_healer.healing import Case
@@ -13,8 +14,14 @@ _SMALL_LINES = 20
 _MODEL_IN_PRODUCT = 0.45
 
 
-def merits_of(repair: Repair, case: Case) -> Merits:
-    """For the patch that the case last proved."""
+def scored(repair: Repair, case: Case, **more: Any) -> Repair:
+    """For the patch that the case last proved. `more` are fields, its `author` among them."""
+    merits = _merits(repair, case)
+    points = score(merits, more["author"] == "model")
+    return repair.model_copy(update={"merits": merits, "score": points, **more})
+
+
+def _merits(repair: Repair, case: Case) -> Merits:
     seeded, caught = case.faults
     proof = 0.75 + 0.25 * caught / max(seeded, 1)
     if case.finding.failures < case.finding.runs:
