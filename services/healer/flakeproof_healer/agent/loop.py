@@ -1,5 +1,6 @@
 """The model reads, submits a patch, and hears why the proof rejected it, until one holds."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from flakeproof_healer.agent import records
@@ -151,6 +152,8 @@ class Agent:
                 return repair
             attempt.log = repair.reason
             trial = case.runner.trial(case.finding.failing, edits)
+            if not trial.messages:  # A file that does not load shows only in the whole suite.
+                trial = case.runner.trial(replace(case.finding.failing, load_all=True), edits)
             log = "\n".join(f"{name}:\n{said}" for name, said in trial.messages.items() if said)
         except SandboxError as error:
             case.runner.trial(case.finding.passing, {})  # Raises if the sandbox itself is lost.
