@@ -1,0 +1,1 @@
+"""Heals the JUnit tests of Maven projects."""

@@ -1,0 +1,54 @@
+"""What is varied besides the order of the tests."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from flakeproof_healer.runner import Condition
+
+_ZONES = ["Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kathmandu"]
+# HotSpot's ways to choose an identity hash: by chance, always 1, by counting, and by address.
+_HASH_MODES = [0, 3, 2, 4]
+
+
+@dataclass(frozen=True, eq=False)
+class JavaCondition(Condition):
+    flag: str = ""
+    """Of the replay command. Without `option`, also the sandbox's name for it."""
+    option: Callable[[int], list[str]] | None = None
+
+
+NONDEX = JavaCondition(
+    "the iteration order of hash tables and reflection",
+    "iteration_order",
+    range(1, 101),
+    lambda seed: f"when NonDex shuffles iteration orders with seed {seed}",
+    is_chance=True,
+    flag="nondex",
+)
+IDENTITY_HASHES = JavaCondition(
+    "identity hash codes",
+    "iteration_order",
+    _HASH_MODES,
+    lambda mode: f"with other identity hash codes (-XX:hashCode={mode})",
+    flag="hashes",
+    option=lambda mode: ["-XX:+UnlockExperimentalVMOptions", f"-XX:hashCode={mode}"],
+)
+TIME_ZONE = JavaCondition(
+    "the time zone",
+    "clock",
+    range(len(_ZONES)),
+    lambda number: f"in the time zone {_ZONES[number]}",
+    flag="zone",
+    option=lambda number: [f"-Duser.timezone={_ZONES[number]}"],
+)
+LATE_THREADS = JavaCondition(
+    "threads that start late",
+    "timing",
+    [20, 300, 1500],
+    lambda delay: f"when threads start {delay} ms late",
+    is_rough=True,
+    flag="delay",
+)
+NO_SEED = Condition("a random seed", "random", (), str)
+"""`new Random()` cannot be seeded from outside."""
+ALL = (NONDEX, IDENTITY_HASHES, TIME_ZONE, LATE_THREADS)

@@ -1,0 +1,261 @@
+"""Starts the program that holds a built module, and has it compile edits and run tests."""
+
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from flakeproof_healer.budget import Budget
+from flakeproof_healer.java.conditions import JavaCondition
+from flakeproof_healer.java.modules import Place
+from flakeproof_healer.java.project import Project
+from flakeproof_healer.java.results import Answer, Build, Listed, Result
+from flakeproof_healer.python.results import parse
+from flakeproof_healer.runner import Edits, Provocation
+from flakeproof_healer.sandbox import SandboxError
+from flakeproof_healer.sandbox.archive import Archive
+from flakeproof_healer.sandbox.workspace import Reply, Workspace, quoting
+from flakeproof_shared.identity import digest
+
+Request = Mapping[str, Sequence[object]]
+_WORST_FIRST = ["failed", "passed", "skipped"]
+
+
+class Unbuilt(SandboxError):
+    """Maven failed, or the module cannot be run."""
+
+
+class Probing:
+    _running: WeakKeyDictionary[Workspace, Place] = WeakKeyDictionary()
+    """A workspace runs one module at a time."""
+
+    def __init__(self, workspace: Workspace, files: Archive, place: Place, budget: Budget) -> None:
+        self._workspace, self.place, self._budget = workspace, place, budget
+        self._built_with: Edits | None = None
+        self.build = self._current = self._start({})
+        self.project = Project(files, self.build.roots, {})
+        self._versions: dict[str, tuple[Project, list[str]]] = {}
+        self.broken: dict[str, str] = {}
+        """Classes whose tests could not be listed, and why."""
+        self.listed = self._list(self.build.classes, {})
+        self._listings: dict[str, dict[str, str]] = {}
+        self._is_warm_sound = True
+        self._sentinel: tuple[Provocation, str] | None = None
+
+    def include(self, owner: str) -> None:
+        """Surefire runs a class that is named, even if its patterns leave it out."""
+        self.listed += self._list([owner], {})
+        self._listings.clear()
+
+    def tests(self, edits: Edits) -> dict[str, str]:
+        """Each with its framework, in the default order."""
+        if (key := _key(edits)) not in self._listings:
+            listed = self._relisted(edits) if edits else self.listed
+            self._listings[key] = {each.test: each.framework for each in listed}
+        return self._listings[key]
+
+    def version(self, edits: Edits) -> Project:
+        return self._version(edits)[0]
+
+    def complaint(self, edits: Edits) -> str:
+        """What Maven or the compiler has against the edits."""
+        return self._send({}, edits).uncompiled
+
+    def ask(
+        self,
+        run: Provocation,
+        edits: Edits,
+        *,
+        cheap: bool = True,
+        rewritten: Edits | None = None,
+        patience: float | None = None,
+        **extras: Sequence[object],
+    ) -> Answer:
+        """A cheap run has a new class loader in a used JVM, as long as that changes nothing."""
+
+        def send(warm: bool) -> Answer:
+            return self._run(run, edits, extras, warm, rewritten, patience)
+
+        if not (cheap and self._is_warm_sound) or run.settings:
+            return send(warm=False)
+        if not self._sentinel:
+            alone = Provocation([run.test])
+            self._sentinel = alone, self._run(alone, {}, {}, warm=False).last.outcome
+        answer = send(warm=True)
+        alone, usual = self._sentinel
+        if run.test == alone.test and answer.last.outcome != usual and "fault" not in extras:
+            # The JDK itself may have kept something of an earlier trial.
+            self._is_warm_sound = self._run(alone, {}, {}, warm=True).last.outcome == usual
+        return answer if self._is_warm_sound else send(warm=False)
+
+    def _run(
+        self,
+        run: Provocation,
+        edits: Edits,
+        extras: Request,
+        warm: bool,
+        rewritten: Edits | None = None,
+        patience: float | None = None,
+    ) -> Answer:
+        how: dict[str, Any] = {"warm": warm, "options": []}
+        for condition, value in run.settings.items():
+            if isinstance(condition, JavaCondition) and condition.option:
+                how["options"] += condition.option(value)
+            elif isinstance(condition, JavaCondition):
+                how[condition.flag] = value
+        if patience:
+            how["patience"] = patience
+        answer, first = Answer(), 0
+        for groups in self._processes(run.order):
+            lines = ["\t".join(group) for group in groups]
+            part = self._send({"run": lines, **extras}, edits, rewritten, **how)
+            _add(answer, part, first)
+            first += sum(len(group) - 2 for group in groups)
+            if answer.stuck is not None or answer.uncompiled:
+                break
+        answer.last = answer.results.get(len(run.order) - 1, Result())
+        return answer
+
+    def _processes(self, order: Sequence[str]) -> list[list[list[str]]]:
+        """For each JVM, each run of a class: its framework, its name and its methods."""
+        known = self.tests({})
+        groups: list[list[str]] = []
+        for test in order:
+            owner, _, method = test.partition("#")
+            head = [known.get(test, self.build.frameworks[-1]), owner]
+            if groups and groups[-1][:2] == head and method not in groups[-1][2:]:
+                groups[-1].append(method)
+            else:
+                groups.append([*head, method])
+        if not self.build.forks_each_class:
+            return [groups]
+        return [list(same) for _, same in itertools.groupby(groups, lambda g: outer(g[1]))]
+
+    def _list(self, classes: Sequence[str], edits: Edits) -> list[Listed]:
+        request = {"list": classes, "framework": self.build.frameworks}
+        answer = self._send(request, edits, patience=self._budget.seconds)
+        if not edits:
+            if trouble := answer.having("ended") + answer.having("trouble"):
+                said = str(trouble[0].get("trouble") or self._output)
+                raise SandboxError(quoting("The JVM ended before it had listed the tests.", said))
+            self.broken |= {
+                str(e["broken"]): str(e.get("message")) for e in answer.having("broken")
+            }
+        return [parse(Listed, event) for event in answer.having("test")]
+
+    def _relisted(self, edits: Edits) -> list[Listed]:
+        if self.complaint(edits):
+            return []
+        project, compiled = self._version(edits)
+        owners = dict.fromkeys(outer(each.test) for each in self.listed)
+        owners |= dict.fromkeys(self._current.classes)
+        owners |= {name: None for name in project.paths if name not in self.project.paths}
+        if self._built_with:
+            left_out = set(self.build.classes) - set(self._current.classes)
+            return self._list([name for name in owners if name not in left_out], edits)
+        changed = [name for name in owners if project.path_of(name) in compiled]
+        kept = [each for each in self.listed if outer(each.test) not in changed]
+        rank = {name: number for number, name in enumerate(owners)}
+        return sorted(
+            [*kept, *self._list(changed, edits)], key=lambda e: rank.get(outer(e.test), 0)
+        )
+
+    def _version(self, edits: Edits) -> tuple[Project, list[str]]:
+        """Also the files that javac has to compile. There are none if Maven is needed."""
+        if (key := _key(edits)) not in self._versions:
+            project = self.project.edited(edits)
+            is_plain = all(
+                path.endswith(".java") and project.scope_of(path) and content is not None
+                for path, content in edits.items()
+            )
+            self._versions[key] = project, [*edits, *project.users_of(edits)] if is_plain else []
+        return self._versions[key]
+
+    def _send(
+        self, request: Request, edits: Edits, rewritten: Edits | None = None, **how: Any
+    ) -> Answer:
+        project, compiled = self._version(edits)
+        for_maven = {} if compiled else edits
+        if for_maven != self._built_with or self._running[self._workspace] != self.place:
+            try:
+                self._current = self._start(for_maven)
+            except Unbuilt as error:
+                if not for_maven:
+                    raise
+                return Answer(uncompiled=str(error))
+        sources = {path: project.read(path) for path in compiled} | dict(rewritten or {})
+        asked = {
+            "sources": {path: (new or b"").decode("latin-1") for path, new in sources.items()},
+            "request": {key: list(map(str, values)) for key, values in request.items()},
+            "warm": True,
+            "options": [],
+            "patience": max(10, self._budget.seconds / 10),
+        }
+        events = self._checked(self._workspace.ask(asked | how, self._budget.seconds)).events
+        uncompiled = [str(event["uncompiled"]) for event in events if "uncompiled" in event]
+        return Answer(events=events, uncompiled="".join(uncompiled))
+
+    def _start(self, edits: Edits) -> Build:
+        self._built_with, self._running[self._workspace] = None, self.place
+        ours = (Path(__file__).parent / "jvm").glob("*.java")
+        job = {
+            "sources": {file.name: file.read_text(encoding="utf-8") for file in ours},
+            "key": digest(*self.place, _key(edits)),
+            **self.place._asdict(),
+        }
+        reply = self._workspace.start("junit", [json.dumps(job)], {}, edits, self._budget.seconds)
+        build = parse(Build, self._checked(reply).events[0])
+        self._built_with = dict(edits)
+        return build
+
+    def _checked(self, reply: Reply) -> Reply:
+        self._output = reply.output
+        if reply.ended != "done" or not reply.events:
+            self._budget.check()
+            raise SandboxError(quoting("The tests could not be run.", reply.output))
+        if "failure" in (first := reply.events[0]):
+            lines = [line[:500].rpartition(" ")[0] or line for line in _lines(first["output"])]
+            raise Unbuilt(quoting(str(first["failure"])[:200], "\n".join(lines)))
+        return reply
+
+
+def outer(name: str) -> str:
+    """The top-level class of a test or a class."""
+    return re.split("[#$]", name)[0]
+
+
+def _lines(output: object) -> list[str]:
+    """Maven's are long. With a space added, cutting at the last one loses no whole line's end."""
+    return [f"{line} " for line in str(output).splitlines()]
+
+
+def _key(edits: Edits) -> str:
+    return digest(*(f"{path}\0{edits[path]!r}" for path in sorted(edits)))
+
+
+def _add(answer: Answer, part: Answer, first: int) -> None:
+    """`part` is one JVM's, whose first test has this place in the whole order."""
+    answer.events += part.events
+    answer.uncompiled = part.uncompiled
+    started = first
+    for event in part.events:
+        if "started" in event:
+            started = first + parse(Result, {"step": event["started"]}).step
+        elif "step" in event:
+            new = parse(Result, event)
+            # One result for all the invocations of a test that has parameters.
+            both = [answer.results.get(first + new.step, new), new]
+            worst = min(both, key=lambda result: _WORST_FIRST.index(result.outcome))
+            answer.results[first + new.step] = worst
+        elif "counts" in event:
+            step = parse(Result, {"step": event.get("during")}).step
+            counts = answer.counts.setdefault(step if step < 0 else first + step, Counter())
+            for mark, times in re.findall(r"(\d{1,9})=(\d{1,10})", str(event["counts"])):
+                counts[int(mark)] += int(times)
+        elif "ended" in event or "trouble" in event:
+            answer.stuck, answer.hung = started, event.get("ended") == "hung"
+            answer.results[started] = Result(message="the JVM ended or hung while it ran")
