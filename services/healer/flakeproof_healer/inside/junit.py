@@ -8,18 +8,17 @@ import os
 import re
 import shutil
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
+from . import nondex
 from .debugger import Debugger
 from .jvm import Jvm
-from .maven import NONDEX, QUICK_START, Maven, Trouble, run
+from .maven import QUICK_START, Maven, Trouble
 from .pom import Module
 
 _OURS = ["Host", "Session", "Marks", "Experiment", "Cell", "Heap"]
 _MOST_USES = 60
-_NONDEX_VERSIONS = range(8, 22)
 
 
 class Bench:
@@ -49,8 +48,10 @@ class Bench:
 
     def describe(self) -> dict[str, Any]:
         module = self._module
-        is_supported = self._maven.version in _NONDEX_VERSIONS
-        self._nondex = self._maven.artifact(self._repository, NONDEX) if is_supported else None
+        is_supported = self._maven.version in nondex.JAVA_VERSIONS
+        self._nondex = (
+            self._maven.artifact(self._repository, nondex.ARTIFACT) if is_supported else None
+        )
         return {
             "java": self._maven.version,
             "frameworks": self._frameworks,
@@ -78,7 +79,7 @@ class Bench:
         if "experiment" in request:
             request["experiment"] = [str(self._project), os.environ["TMPDIR"], os.environ["HOME"]]
         if asked.get("nondex") is not None:
-            options += self._shuffling(asked["nondex"])
+            options += nondex.options(self._maven, str(self._nondex), self._cache, asked["nondex"])
         if asked.get("delay"):
             options.append(Debugger(asked["delay"]).option)
         if asked["warm"] and not options:
@@ -178,25 +179,6 @@ class Bench:
         if not found:
             raise Trouble("The module uses neither JUnit 4 nor JUnit 5.", "")
         return found
-
-    def _shuffling(self, seed: int) -> list[str]:
-        """Options with which NonDex shuffles every order that the JDK leaves open."""
-        jar = self._cache / "nondex.jar"
-        if not jar.exists():
-            main = ["-cp", str(self._nondex), "edu.illinois.nondex.instr.Main", str(jar)]
-            run([self._maven.java, *QUICK_START, *main], "NonDex does not work with this JDK.")
-            with zipfile.ZipFile(str(self._nondex)) as whole, zipfile.ZipFile(jar, "a") as ours:
-                for name in whole.namelist():
-                    if re.match(r"edu/illinois/nondex/(common|shuffling)/.", name):
-                        ours.writestr(name, whole.read(name))
-        patch = "-Xbootclasspath/p:" if self._maven.version == 8 else "--patch-module=java.base="
-        folder = Path(os.environ["TMPDIR"], ".nondex")
-        return [
-            f"{patch}{jar}",
-            f"-DnondexSeed={seed}",
-            "-DnondexLogging=OFF",
-            f"-DnondexDir={folder}",
-        ]
 
 
 def _digest(parts: list[object]) -> str:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from .pom import Module
 
-NONDEX = "edu.illinois:nondex-instrumentation:2.2.1"
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"]
 # They judge style or need the history, which the project's copy lacks.
 _SKIPPED = (

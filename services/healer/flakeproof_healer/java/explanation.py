@@ -63,6 +63,7 @@ class Situation:
     ) -> None:
         """`earlier` are those that the same repair has met."""
         self.probing, self.finding, self.earlier = probing, finding, earlier
+        self.cause = finding.cause
         self.project = probing.version(edits)
         """What a patch builds on."""
         self.basis = probing.version(basis)

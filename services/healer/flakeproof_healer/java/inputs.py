@@ -30,6 +30,7 @@ _COPY = re.compile(
     r"new ArrayList<[\w<>, ]*>\((.*)\)"
     r"|(.*)\.stream\(\)\.(?:collect\(\w*\.?toList\(\)\)|toList\(\))"
 )
+_SHARED = re.compile(r"[A-Z]\w*\.\w+(\(\))?")
 _MUTATORS = re.compile(r"(add|put|remove|retain|set|clear|replace|sort|append|fill|reverse)\w*")
 
 
@@ -90,6 +91,9 @@ def _is_retuned(was: list[Node], now: list[Node], is_free: bool) -> bool:
     old, new = (Counter(item for node in nodes for item in _makings(node)) for nodes in (was, now))
     texts = [plain(node) for node in was]
     extra = [node for node in now if plain(node) not in texts]
+    if len(now) == 1 and _SHARED.fullmatch(texts[0]):
+        own = f"new {texts[0].partition('.')[0]}()"
+        extra = [node for node in extra if plain(node) != own]
     if is_free:
         extra = [node for node in extra if not _is_only_sorted(node, texts)]
     # A fixture may give a field its first value again.
@@ -134,10 +138,14 @@ def _doctored(old: Node, new: Node, read: set[str], is_free: bool) -> Iterator[s
         if is_expectation and not kept[plain(node)]:
             yield f"changes `{plain(node).partition('.')[0]}`, which an assertion reads"
     has_begun = not is_test(old)
+    first = statements(old)[:2]
+    # To fetch a shared object is no work yet, unless it is checked straight away.
+    is_fetch = len(first) == 2 and _SHARED.fullmatch(plain(first[0]).partition("=")[2][:-1])
+    fetch = plain(first[0]) if is_fetch and not any(map(is_check, statements(first[1]))) else ""
     for node in now:
         if known[code := plain(node)]:
             known[code] -= 1
-            has_begun |= bool(calls(node))
+            has_begun |= bool(calls(node)) and code != fetch
         elif has_begun and checks and node.end_byte <= checks[-1].start_byte and node not in checks:
             is_clean_up = any(outer.type == "finally_clause" for outer in ancestors(node))
             for name in set() if is_clean_up else _changed_by(node, is_free) & read:

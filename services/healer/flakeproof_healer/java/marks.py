@@ -12,7 +12,13 @@ from flakeproof_healer.splicing import Splice, inserting, spliced, wrapping
 
 _MARKS = "flakeproof.jvm.Marks"
 _SIMPLE = ("expression_statement", "local_variable_declaration")
-_ALTERED = ("boolean", "int", "long", "double", "String")
+_CONSTANTS = {
+    "void_type": [""],
+    "boolean_type": ["false", "true"],
+    "integral_type": ["0"],
+    "floating_point_type": ["0"],
+}
+_ALTERED = ("int", "long", "double", "String")
 
 
 @dataclass(frozen=True)
@@ -84,14 +90,18 @@ class Marked:
             return
         name, returned = scope_of(method), part(method, "type")
         key = f"{name}({[part(each, 'type') for each in parameters(method)]})"
-        does = "does nothing" if returned == "void" else "returns a wrong value"
-        number = self._number(Mark(path, key, f"{name}() in {path} {does}"))
+
+        def number(does: str) -> int:
+            return self._number(Mark(path, f"{key} {does}", f"{name}() in {path} {does}"))
+
         if returned in _ALTERED:
+            start = f" {_MARKS}.result({number('returns a wrong value')}, ({returned}) ("
             for statement in find(body, "return_statement"):
                 if enclosing(statement, *BODIES) == method:
-                    start = f" {_MARKS}.result({number}, ({returned}) ("
                     yield from wrapping(statements(statement)[0], start, "))")
-        else:
-            is_number = kind.type in ("integral_type", "floating_point_type")
-            value = "" if returned == "void" else " 0" if is_number else " null"
-            yield inserting(body.start_byte + 1, f" if ({_MARKS}.at({number})) return{value};")
+            return
+        for value in _CONSTANTS.get(kind.type, ["null"]):
+            does = f"always returns {value}" if value else "does nothing"
+            yield inserting(
+                body.start_byte + 1, f" if ({_MARKS}.at({number(does)})) return {value};"
+            )

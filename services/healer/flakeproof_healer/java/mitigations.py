@@ -58,7 +58,7 @@ def _features(root: Node) -> Iterator[tuple[str, str]]:
         if node.type == "method_invocation" and _PAUSES.fullmatch(name_of(node)):
             loop = enclosing(node, *LOOPS)
             if not (loop and _is_polling(loop)):
-                yield "sleep", plain(node)
+                yield "sleep", plain(loop or node)
         elif node.type == "method_invocation" and name_of(node) in ("await", "wait"):
             if part(node, "object").startswith("new "):
                 yield "sleep", plain(node)
@@ -70,7 +70,7 @@ def _features(root: Node) -> Iterator[tuple[str, str]]:
         ):
             is_idle = not _is_polling(node) and {"currentTimeMillis", "nanoTime"} & set(calls(node))
             yield "sleep" if is_idle else "loop", ""
-        if node.type in (*_STATEMENTS, "annotation"):
+        if node.type in (*_STATEMENTS, "annotation") and calls(node)[:1] != ["sleep"]:
             yield "number", plain(node)
 
 

@@ -44,7 +44,8 @@ class Probing:
         self.listed = self._list(self.build.classes, {})
         self._listings: dict[str, dict[str, str]] = {}
         self._is_warm_sound = True
-        self._sentinel: tuple[Provocation, str] | None = None
+        self._alone: dict[str, str] = {}
+        """The outcomes by themselves, in new JVMs, of the tests that have been seen to fail."""
 
     def include(self, owner: str) -> None:
         """Surefire runs a class that is named, even if its patterns leave it out."""
@@ -82,14 +83,13 @@ class Probing:
 
         if not (cheap and self._is_warm_sound) or run.settings:
             return send(warm=False)
-        if not self._sentinel:
-            alone = Provocation([run.test])
-            self._sentinel = alone, self._run(alone, {}, {}, warm=False).last.outcome
-        answer = send(warm=True)
-        alone, usual = self._sentinel
-        if run.test == alone.test and answer.last.outcome != usual and "fault" not in extras:
-            # The JDK itself may have kept something of an earlier trial.
-            self._is_warm_sound = self._run(alone, {}, {}, warm=True).last.outcome == usual
+        answer, alone = send(warm=True), Provocation([run.test])
+        if "fault" not in extras and (answer.last.outcome == "failed" or run.test in self._alone):
+            if run.test not in self._alone:
+                self._alone[run.test] = self._run(alone, {}, {}, warm=False).last.outcome
+            if answer.last.outcome != (usual := self._alone[run.test]):
+                # The JDK itself may have kept something of this trial, or of an earlier one.
+                self._is_warm_sound = self._run(alone, {}, {}, warm=True).last.outcome == usual
         return answer if self._is_warm_sound else send(warm=False)
 
     def _run(

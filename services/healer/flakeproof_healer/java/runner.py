@@ -6,7 +6,14 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.java import conditions, names
+from flakeproof_healer.java import names
+from flakeproof_healer.java.conditions import (
+    IDENTITY_HASHES,
+    LATE_THREADS,
+    NO_SEED,
+    NONDEX,
+    TIME_ZONE,
+)
 from flakeproof_healer.java.explanation import Situation, sites
 from flakeproof_healer.java.marks import Marked
 from flakeproof_healer.java.modules import places_for
@@ -22,6 +29,7 @@ from flakeproof_healer.runner import (
     Finding,
     Provocation,
     Review,
+    Runner,
     Settings,
     Trial,
 )
@@ -32,18 +40,22 @@ from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.runs import PytestOrder
 
 
-class MavenRunner:
+class MavenRunner(Runner):
     """`find` chooses the module, and has Maven build it. Without it, all modules can be tried."""
 
-    seed = conditions.NO_SEED
+    seed = NO_SEED
     pinned: Settings = {}
 
     def __init__(self, workspace: Workspace, files: Archive, python: str, budget: Budget) -> None:
         self._workspace, self._files, self._python, self._budget = workspace, files, python, budget
-        self.conditions: Sequence[Condition] = ()
         self._explained: list[Situation] = []
         self._modules: list[Probing] = []
         self._errors: list[SandboxError] = []
+
+    @property
+    def conditions(self) -> Sequence[Condition]:
+        order = NONDEX if self._modules[0].build.has_nondex else IDENTITY_HASHES
+        return order, TIME_ZONE, LATE_THREADS
 
     def find(self, name: str) -> str:
         count = 0
@@ -68,8 +80,6 @@ class MavenRunner:
             except Unbuilt as error:
                 self._errors.append(error)
                 continue
-            order = conditions.NONDEX if probing.build.has_nondex else conditions.IDENTITY_HASHES
-            self.conditions = (order, conditions.TIME_ZONE, conditions.LATE_THREADS)
             yield probing
 
     def _outside_patterns(self, name: str) -> str | None:

@@ -22,20 +22,17 @@ public final class Marks {
     if (at(place)) throw new AssertionError("a seeded fault");
   }
 
-  public static boolean result(int place, boolean value) {
-    return at(place) != value;
-  }
-
+  /** Not one more, which a counter that is being waited for would pass through. */
   public static int result(int place, int value) {
-    return at(place) ? value + 1 : value;
+    return at(place) ? ~value : value;
   }
 
   public static long result(int place, long value) {
-    return at(place) ? value + 1 : value;
+    return at(place) ? ~value : value;
   }
 
   public static double result(int place, double value) {
-    return at(place) ? 2 * value + 1 : value;
+    return at(place) ? -1 - value : value;
   }
 
   public static String result(int place, String value) {

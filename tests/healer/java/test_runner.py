@@ -1,0 +1,112 @@
+"""One build of the sample's first module, with the machine's own Maven, and some odd tests."""
+
+import shutil
+import threading
+
+import pytest
+
+from flakeproof_healer.budget import Budget
+from flakeproof_healer.java.runner import MavenRunner
+from flakeproof_healer.runner import Finding, Provocation
+from flakeproof_healer.sandbox.local import LocalSandbox
+from flakeproof_healer.sandbox.workspace import open_workspace
+from flakeproof_healer.strength import Disproved, lost_checks, still_caught
+from tests.healer.java.samples import SHOP, archive, require_maven
+
+STOCK = "core/src/test/java/shop/StockTest.java"
+COUNTS = "shop.StockTest#countsTheFirstItem"
+ODD = {
+    "core/src/main/java/shop/Rate.java": """
+        package shop;
+        public class Rate {
+            public static int percent = 5;
+            public static void reset() { }
+        }
+        """,
+    "core/src/test/java/shop/OddTest.java": """
+        package shop;
+        import static org.junit.Assert.*;
+        import java.net.*;
+        import org.junit.*;
+
+        @FixMethodOrder(org.junit.runners.MethodSorters.NAME_ASCENDING)
+        public class OddTest {
+            @Test public void hasNoCookies() { assertNull(CookieHandler.getDefault()); }
+            @Test public void setsCookies() { CookieHandler.setDefault(new CookieManager()); }
+            @Test public void hasTheUsualRate() { assertEquals(5, Rate.percent); }
+            @Test public void raisesTheRate() {
+                Rate.percent = 9;
+                Rate.reset();
+            }
+            @Test public void skips() { Assume.assumeTrue(false); }
+        }
+        """,
+}
+
+
+@pytest.fixture(scope="module")
+def runner(tmp_path_factory):
+    require_maven()
+    folder = shutil.copytree(SHOP, tmp_path_factory.mktemp("with a space") / "shop")
+    budget = Budget(1200, threading.Event())
+    with archive(folder, ODD) as files, open_workspace(LocalSandbox(), files, budget) as space:
+        made = MavenRunner(space, files, "python", budget)
+        assert made.find("countsTheFirstItem") == COUNTS
+        yield made
+
+
+def odd(*methods):
+    return Provocation([f"shop.OddTest#{method}" for method in methods])
+
+
+def edited(before, after):
+    return {STOCK: (SHOP / STOCK).read_bytes().replace(before.encode(), after.encode())}
+
+
+def test_surefires_exclusions_hold(runner):
+    assert not any("SlowTest" in test for test in runner.tests({}))
+
+
+def test_any_order_can_be_run(runner):
+    run = odd("skips", "raisesTheRate", "hasTheUsualRate")
+    outcomes = runner.trial(run, {}).outcomes
+    assert outcomes == dict(zip(run.order, ["skipped", "passed", "failed"], strict=True))
+
+
+def test_a_reset_that_misses_a_field_is_the_products_fault(runner):
+    finding = Finding("polluted", odd("raisesTheRate", "hasTheUsualRate"), odd("hasTheUsualRate"))
+    fault = runner.explain(finding, {}).product_fault
+    assert (
+        fault == "reset() at core/src/main/java/shop/Rate.java:4 does not reset shop.Rate.percent"
+    )
+
+
+def test_a_test_that_ends_the_jvm_is_named(runner):
+    ending = "shop.SlowTest#testEndsTheJvm"
+    runner._probing.include("shop.SlowTest")
+    trial = runner.trial(Provocation([ending, COUNTS]), {})
+    assert (trial.stuck, trial.outcomes) == (ending, {ending: "failed"})
+
+
+def test_the_compilers_words_come_back(runner):
+    trial = runner.trial(Provocation([COUNTS]), edited("Stock.shared()", "Stock.missing()"))
+    assert not trial.outcomes
+    assert "missing" in trial.messages["build"]
+
+
+def test_an_assertion_that_no_longer_decides_shows_at_run_time(runner):
+    check = 'assertEquals(1, Stock.shared().add("tea"));'
+    alone = Provocation([COUNTS])
+    before = runner.fresh(alone, {}, [COUNTS])
+    after = runner.fresh(alone, edited(check, f"if (hashCode() == 0) {check}"), [COUNTS])
+    assert [test for test, _ in lost_checks(before, after)] == [COUNTS]
+    with pytest.raises(Disproved, match="the old test notices"):
+        still_caught(runner.faults(alone), edited(check, f"try {{ {check} }} catch (Error e) {{}}"))
+
+
+def test_what_the_jdk_keeps_does_not_reach_the_next_trial(runner):
+    for run, outcome in [
+        (odd("setsCookies", "hasNoCookies"), "failed"),
+        (odd("hasNoCookies"), "passed"),
+    ]:
+        assert runner.trial(run, {}).outcomes[run.test] == outcome
