@@ -17,7 +17,7 @@ from flakeproof_healer.sandbox import Connection, SandboxError
 
 _INHERITED = (
     *("LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "LOGNAME", "USER"),
-    "PLAYWRIGHT_BROWSERS_PATH",
+    *("JAVA_HOME", "PLAYWRIGHT_BROWSERS_PATH"),
 )
 
 
