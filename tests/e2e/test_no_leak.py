@@ -155,7 +155,7 @@ async def announce(server, plant):
     async with server.client() as client:
         for model in KINDS.values():
             message = model.parse(
-                json.dumps(plant.record(model, repo="direct", held=[], baselines=[]))
+                json.dumps(plant.record(model, repo="direct", held=[], baselines=[], outcomes="p"))
             )
             await client.jetstream().publish(message.subject, message.model_dump_json().encode())
 

@@ -27,9 +27,9 @@ def test_data_files_are_owner_only(server):
 
 def test_every_service_has_metrics(server):
     pages = [requests.get(url, timeout=10).text for url in server.connection["metrics"]]
-    assert len(pages) == 7
+    assert len(pages) == 8
     for name in ("messages_total", "handling_seconds_bucket", "backlog_messages"):
-        assert sum(f"\nflakeproof_{name}{{" in page for page in pages) == 7
+        assert sum(f"\nflakeproof_{name}{{" in page for page in pages) == 8
 
 
 def test_a_second_server_on_the_same_data_is_refused(server):
