@@ -82,6 +82,15 @@ def _docker(settings: Settings) -> str:
     return "the engine answers and has the images"
 
 
+def _builds(settings: Settings) -> str:
+    from flakeproof_healer.environment.access import access_from
+
+    access_from(settings)
+    mirrors = ", ".join(settings.mirrors.model_dump(exclude_none=True)) or "none"
+    network = settings.build_network or "default"
+    return f"on {settings.base_image}, with the {network} network; mirrors: {mirrors} (not tried)"
+
+
 def _redaction(settings: Settings) -> str:
     from flakeproof_pii_gate.redactor import redactor_for
 
@@ -155,6 +164,7 @@ _CHECKS: dict[str, Callable[[Settings], str]] = {
     "nats-server": _nats_server,
     "git": _git,
     "docker": _docker,
+    "builds": _builds,
     "redaction": _redaction,
     "model": _model,
     "api": _api,

@@ -155,13 +155,16 @@ def test_a_batch_builds_each_commit_and_says_where_each_stopped(tmp_path, docker
 @pytest.mark.parametrize(
     ("files", "limit", "reason"),
     [
-        (made("sleep 600"), {"build_disk_megabytes": 1}, "more than 1 MiB of disk"),
+        (made("head -c 60M /dev/zero > big; sleep 600"), {"build_disk_megabytes": 50}, "of disk"),
         (made("@python3 -c 'b\"a\" * 10**9'"), {"build_memory_megabytes": 64}, "Killed"),
         (made("@true", "@sleep 600"), {"build_test_seconds": 1}, "did not end in 1 s"),
     ],
 )
 def test_a_limit_stops_the_build(tmp_path, docker_image, files, limit, reason):
-    assert build(write(tmp_path / "warm", made("@true")), docker_image).built
+    if "build_disk_megabytes" in limit:  # It counts the whole image.
+        empty = build(write(tmp_path / "empty", made("@true")), docker_image).image
+        size = docker.from_env().images.get(empty).attrs["Size"] >> 20
+        limit = {name: size + more for name, more in limit.items()}
     result = build(write(tmp_path / "project", files), docker_image, limit)
     assert not result.built and reason in result.reason
 

@@ -249,6 +249,7 @@ def test_the_javascript_runner_is_called_as_the_scripts_call_it(scripts, expecte
             "src/a.c:1:10: fatal error: openssl/ssl.h: No such file or directory",
             "install Debian's libssl-dev",
         ),
+        ("No solution found\n`late` was filtered by `exclude-newer`", "allow a newer late"),
         ("Error: pg_config executable not found.", "install Debian's libpq-dev"),
         ("/bin/sh: 1: bison: not found", "install Debian's bison"),
         ("/bin/sh: 1: deploy: not found", None),

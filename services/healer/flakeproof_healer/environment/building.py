@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -108,7 +109,7 @@ def build_environment(
                 reason = "It has no Python, Java, JavaScript, Go, Rust, C or C++ project."
                 return Environment(False, step="reading the project", reason=reason)
             base = engine.pinned(settings.base_image)
-            installed = engine.programs_in(base)
+            installed = store.programs_in(engine, base)
             if "apt-get" not in installed:
                 raise BadInput(
                     f"the base image {settings.base_image} is not Debian's: it has no apt"
@@ -117,7 +118,7 @@ def build_environment(
             assert kind
             is_input = re.compile(f"{kind.dependency_files}|{hints.FILES}").search
             inputs = [f"{n} {value}" for n, value in repository.digests.items() if is_input(n)]
-            key = digest(source, base, repr(access), kind.name, *inputs)
+            key = digest(version("flakeproof"), source, base, repr(access), kind.name, *inputs)
             name = f"flakeproof-env:{key}-{digest(repr(repository.digests))}"
             limit, logs = settings.build_test_seconds, store.logs(name)
             bench = Bench(engine, store, kind, base, access, key, limit, progress, logs, fresh)
@@ -183,9 +184,8 @@ class _Job:
                 is_cut_short=attempt.is_cut_short,
                 digests=bench.ecosystem.project.digests,
             )
-            is_sound = self._is_cached or attempt.works or attempt.is_cut_short
-            bench.store.keep(bench.engine, attempt.image, self._name, record if is_sound else None)
-            if is_sound and not reused:
+            bench.store.keep(bench.engine, attempt.image, self._name, record)
+            if (attempt.works or attempt.is_cut_short) and not reused:
                 bench.store.keep(bench.engine, attempt.image, self._first_name, record)
         if attempt.results:
             (bench.logs / "results.txt").write_text(attempt.results, "utf-8", "replace")

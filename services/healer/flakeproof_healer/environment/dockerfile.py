@@ -104,7 +104,7 @@ def toolchain(base: str, access: Access, recipe: Recipe, system: Iterable[str]) 
     own = dict(recipe.variables)
     path = own.pop("PATH", "")
     lines += [*_apt_install(system), *([_env(own, path)] if own or path else [])]
-    lines += [f"USER {USER}", f"WORKDIR {PROJECT}", "ENTRYPOINT []"]
+    lines += [f"USER {USER}", f"WORKDIR {PROJECT}", "ENTRYPOINT []", *map(run, recipe.common)]
     return Dockerfile(lines, {f"setup{path}": v for path, v in (programs | access.files).items()})
 
 

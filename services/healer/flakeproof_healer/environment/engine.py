@@ -26,6 +26,8 @@ T = TypeVar("T")
 
 _MOST_OUTPUT = 8 << 20
 _MOST_REPORT_BYTES = 512 << 20
+_OURS = "flakeproof.attempt"
+"""Tells our containers from those that a person has started from the same image."""
 _PIDS = 4096
 _DISK_CHECK_SECONDS = 3
 _ENGINES_OWN = r"(?m)^( ---> |Removing intermediate |Step \d+/\d+ : |Successfully built ).*\n"
@@ -122,10 +124,12 @@ class Engine:
                         response.raw.shutdown()
 
             try:
-                return self._watch(follow, hang_up, {"label": f"{LABEL}={key}"})
+                built = self._watch(follow, hang_up, {"label": f"{LABEL}={key}"})
             finally:
                 for response in responses:
                     response.close()
+        self._check_size(self._images.get(built.image).attrs["Size"] if built.image else 0)
+        return built
 
     def run(self, image: str, command: str, seconds: int, reports: IO[bytes] | None = None) -> Ran:
         """With no network, in a container that is thrown away. `reports` gets a tar archive."""
@@ -147,6 +151,7 @@ class Engine:
             command=[limited, command],
             user=USER,
             healthcheck={"test": ["NONE"]},
+            labels=[_OURS],
             use_config_proxy=False,
             host_config=limits,
         )["Id"]
@@ -184,7 +189,8 @@ class Engine:
     def tidy(self, key: str) -> None:
         """Remove what failed attempts, and a builder that was killed, left of this environment."""
         label = {"label": f"{LABEL}={key}"}
-        for container in self._api.containers(all=True, filters={**label, "status": "exited"}):
+        ours = {"label": [label["label"], _OURS], "status": ["exited", "created"]}
+        for container in self._api.containers(all=True, filters=ours):
             self._remove_container(container["Id"])
         for image in self._api.images(quiet=True, filters={**label, "dangling": True}):
             self.remove(str(image))
@@ -197,7 +203,6 @@ class Engine:
         file.seek(0)
 
     def _watch(self, work: Callable[[], T], end: Callable[[], None], which: dict[str, Any]) -> T:
-        most = self._settings.build_disk_megabytes
         pool = ThreadPoolExecutor(1)
         future, checked = pool.submit(work), time.monotonic()
         try:
@@ -207,8 +212,8 @@ class Engine:
                     sizes = []
                     with suppress(APIError):  # It may end while it is measured.
                         sizes = self._api.containers(size=True, filters=which)
-                    if any(each.get("SizeRootFs", 0) > most << 20 for each in sizes):
-                        raise OverLimit(f"it filled more than {most} MiB of disk")
+                    for each in sizes:
+                        self._check_size(each.get("SizeRootFs", 0))
                     checked = time.monotonic()
             return future.result()
         finally:
@@ -216,6 +221,10 @@ class Engine:
                 end()
                 wait([future], timeout=0.5)
             pool.shutdown()
+
+    def _check_size(self, size: int) -> None:
+        if size > (most := self._settings.build_disk_megabytes) << 20:
+            raise OverLimit(f"it filled more than {most} MiB of disk")
 
     def _remove_container(self, container: str) -> None:
         with suppress(DockerException, OSError):

@@ -118,12 +118,13 @@ def _versions(words: str, job: dict[str, Any]) -> list[str]:
     steps = [at(step, dict, "with") for step in at(job, list, "steps")]
     is_key = re.compile(rf"({words})([-_]?versions?)?").fullmatch
     tables = [job, matrix, *at(matrix, list, "include"), *at(job, list, "include"), *steps]
-    values = {
-        text
+    # By identity: with aliases, a small file can hold one list a million times.
+    lists = {
+        id(table[key]): table[key]
         for table in {id(each): at(each, dict) for each in tables}.values()
         for key in filter(is_key, table)
-        for text in strings(table[key])
     }
+    values = {text for each in lists.values() for text in strings(each)}
     images = " ".join(f"image: {at(job, str, key)}" for key in ("image", "container"))
     return re.findall(_VERSION, " ".join(sorted(values))) + _image_versions(words, images)
 

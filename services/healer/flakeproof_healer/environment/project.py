@@ -7,7 +7,7 @@ import re
 import statistics
 import subprocess
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -40,9 +40,9 @@ class Project:
         return replace(self, folder=folder)
 
     @cached_property
-    def names(self) -> list[str]:
+    def names(self) -> Collection[str]:
         start = f"{self.folder}/" if self.folder else ""
-        return [name[len(start) :] for name in self.files.names() if name.startswith(start)]
+        return dict.fromkeys(n[len(start) :] for n in self.files.names() if n.startswith(start))
 
     def find(self, pattern: str) -> list[str]:
         return list(filter(re.compile(pattern).search, self.names))

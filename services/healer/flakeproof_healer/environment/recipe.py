@@ -57,6 +57,8 @@ class Recipe:
     toolchain: list[str] = field(default_factory=list)
     """From conda-forge, which has every version of every language."""
     system: tuple[str, ...] = ()
+    common: list[str] = field(default_factory=list)
+    """Commands that need none of the project, so that images share their result."""
     variables: dict[str, str] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """Written into FILES."""

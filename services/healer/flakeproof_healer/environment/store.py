@@ -1,6 +1,7 @@
 """Remembers the images that were built, and removes those that are no longer used."""
 
 import fcntl
+import json
 import shutil
 import time
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.environment.engine import Engine
 from flakeproof_healer.environment.recipe import Choices
-from flakeproof_shared.private_files import private_folder, write_private
+from flakeproof_shared.private_files import private_folder, read_private, write_private
 from flakeproof_shared.settings import Settings
 
 # An image this young may be one that another process is about to start.
@@ -34,9 +35,9 @@ class Record(BaseModel):
 class Store:
     def __init__(self, settings: Settings, budget: Budget) -> None:
         self._settings, self._budget = settings, budget
-        root = private_folder(private_folder(settings.data_dir) / "environments").absolute()
+        self._root = private_folder(private_folder(settings.data_dir) / "environments").absolute()
         self._images, self._logs, self._locks = (
-            private_folder(root / name) for name in ("images", "logs", "locks")
+            private_folder(self._root / name) for name in ("images", "logs", "locks")
         )
 
     @contextmanager
@@ -54,6 +55,16 @@ class Store:
         folder = private_folder(self._logs / _file_name(name))
         folder.touch()
         return folder
+
+    def programs_in(self, engine: Engine, base: str) -> dict[str, str]:
+        """Remembered, as asking takes a container."""
+        path = self._root / "base.json"
+        known = read_private(path) if path.exists() else {}
+        if base not in known:
+            known = {base: engine.programs_in(base)}
+            if known[base]:
+                write_private(path, json.dumps(known))
+        return dict(known[base])
 
     def find(self, engine: Engine, name: str) -> Record | None:
         path = self._images / _file_name(name)

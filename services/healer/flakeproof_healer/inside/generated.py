@@ -7,6 +7,8 @@ import os
 import shutil
 from pathlib import Path
 
+from .files import remove
+
 _SOURCES = Path("/opt/flakeproof/sources.json")
 # Dependencies are used where they are, and bytecode is made again from the copy's sources.
 _LEFT_THERE = {"node_modules", "__pycache__", ".gradle"}
@@ -24,6 +26,9 @@ def add_to(copy: Path) -> None:
         links = [child for child in children if Path(folder, child).is_symlink()]
         for original in (Path(folder, name) for name in [*files, *links]):
             name = original.relative_to(built)
-            if name.as_posix() not in sources and not os.path.lexists(copy / name):
+            if name.as_posix() not in sources:
+                # The checkout may have its own, left by an older build.
+                if os.path.lexists(copy / name):
+                    remove(copy / name)
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(original, copy / name, follow_symlinks=False)

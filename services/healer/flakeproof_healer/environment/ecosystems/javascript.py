@@ -78,9 +78,8 @@ class JavaScript(Ecosystem):
     def recipe(self, choices: Choices) -> Recipe:
         on, scripts = choices.switches, at(self._package, dict, "scripts")
         manager, install = self._install(choices)
-        refresh = []
-        if "prepare" in scripts and "no-scripts" not in on:
-            refresh.append(f"{manager} run prepare || true")
+        hooks = [] if "no-scripts" in on else ["postinstall", "prepare"]
+        refresh = [f"{manager} run {name} || true" for name in hooks if name in scripts]
         build = [f"{manager} run build"] if "build" in on and "build" in scripts else []
         build = [] if "no-build" in on else build
         if choices.packages:
@@ -109,6 +108,7 @@ class JavaScript(Ecosystem):
                 "CYPRESS_INSTALL_BINARY": "0",
                 "PUPPETEER_SKIP_DOWNLOAD": "1",
                 "HUSKY": "0",
+                "YARN_NODE_LINKER": "node-modules",
             },
             install=[*install, *build],
             refresh=[*refresh, *build],
@@ -129,7 +129,7 @@ class JavaScript(Ecosystem):
             return "pnpm", [f"{get} pnpm@{version}", install]
         if "__metadata:" in self.project.text("yarn.lock") or named.get("yarn", "1")[0] != "1":
             version = named.get("yarn", "4")
-            install = "YARN_NODE_LINKER=node-modules YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
+            install = "YARN_ENABLE_IMMUTABLE_INSTALLS=0 yarn install"
             return "yarn", [f"{get} @yarnpkg/cli-dist@{version}", install]
         if self.project.has("yarn.lock") and not self.project.has("package-lock.json"):
             return "yarn", [f"{get} yarn@1", f"yarn install --ignore-engines{frozen}{flags}"]

@@ -24,6 +24,7 @@ from flakeproof_healer.environment.recipe import (
     cutoff,
     numbers,
 )
+from flakeproof_shared.errors import BadInput
 
 OLDEST = 8
 """Python 3.8, the oldest that the sandbox supports."""
@@ -55,6 +56,10 @@ class Python(Ecosystem):
         return Needs(self.project, self.hints.script)
 
     def first(self) -> Choices:
+        if own := numbers(self.hints.own.version or ""):
+            if not (3, OLDEST) <= own < (4,):
+                raise BadInput(f"flakeproof.toml: the version must be Python 3.{OLDEST} or later")
+            return self._with_python(Choices(), own[1])
         described = self._manifests() + self.project.text("tox.ini")
         declared = {each[1] for each in map(numbers, self.tested) if each[:-1] == (3,)}
         declared |= set(map(int, re.findall(r"(?:Python :: 3\.|\bpy3)(\d\d?)\b", described)))
@@ -63,16 +68,16 @@ class Python(Ecosystem):
         newest = min(settled, max(declared, default=settled))
         at_hand = numbers(self.installed.get("python3", ""))[1:]
         wishes = [
-            *numbers(self.hints.own.version or self.pinned)[1:],
+            *numbers(self.pinned)[1:],
             *(minor for minor in at_hand if minor <= newest),
             *range(newest, OLDEST - 1, -1),
             *range(OLDEST, _newest_on(self.project.written) + 2),
         ]
         usable = [minor for minor in wishes if minor >= OLDEST]
         minor = next(filter(self._allows, usable), usable[0] if usable else OLDEST)
-        return self.with_python(Choices(), minor)
+        return self._with_python(Choices(), minor)
 
-    def with_python(self, choices: Choices, minor: int) -> Choices:
+    def _with_python(self, choices: Choices, minor: int) -> Choices:
         # No package has wheels for a Python that came after it.
         day = max(self.project.written, date(2012 + min(minor, 99), 1, 15))
         return replace(choices, version=f"3.{minor}", as_of=cutoff(day))
@@ -87,13 +92,15 @@ class Python(Ecosystem):
         paths = [f"{root}/{folder}".rstrip("/") for folder in folders]
         lists = {
             "requirements": wanted,
-            "constraints": self._needs.locked(),
+            "constraints": self._needs.locked(but=choices.loosened),
             "overrides": choices.loosened,
             "excludes": choices.dropped,
         }
         files = {f"{name}.txt": "\n".join([*lines, ""]) for name, lines in lists.items() if lines}
         options = [f"--{name[:-4]} {FILES}/{name}" for name in files]
         dated = [f"--exclude-newer {choices.as_of}"] if choices.as_of else []
+        newer = [each[6:] for each in on if each.startswith("newer:")] if dated else []
+        dated += [f"--exclude-newer-package {name}=2999-01-01" for name in newer]
         shared = ["--no-build-isolation"] if "shared-build" in on else []
         pip = "uv pip install"
         # There is no git history for these tools to take a version from.
@@ -143,7 +150,7 @@ class Python(Ecosystem):
     def repairs(self, choices: Choices, output: str) -> Iterator[Repair]:
         minor = python_errors.better_python(numbers(choices.version)[1], output)
         if minor and minor >= OLDEST and not self.hints.own.version:
-            yield f"use Python 3.{minor}", self.with_python(choices, minor)
+            yield f"use Python 3.{minor}", self._with_python(choices, minor)
         yield from python_errors.repairs(self.project, choices, output)
 
     def last_resorts(self, choices: Choices, is_built: bool) -> Iterator[Repair]:

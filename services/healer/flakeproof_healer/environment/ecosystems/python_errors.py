@@ -85,6 +85,7 @@ def repairs(project: Project, choices: Choices, output: str) -> Iterator[Repair]
     elif broken := re.search(rf"Failed to [a-z ]+ `({_NAME})(?:==| @ (?!file:))", output):
         name = canonicalize_name(broken[1])
         yield f"allow any version of {name}", choices.plus("loosened", name)
+        yield f"allow a newer {name}", choices.plus("switches", f"newer:{name}")
         yield f"do without {name}", choices.plus("dropped", name)
     elif "The build backend returned an error" in output or "Failed to build" in output:
         if needed := _packages(_missing_modules(project, output)[0]):
@@ -98,6 +99,8 @@ def repairs(project: Project, choices: Choices, output: str) -> Iterator[Repair]
 def _resolve(choices: Choices, explanation: str) -> Iterator[Repair]:
     if absent := re.search(rf"({_NAME}) was not found in the package registry", explanation):
         yield f"do without {absent[1]}", choices.plus("dropped", absent[1])
+    for name in re.findall(rf"`({_NAME})` was filtered by `exclude-newer`", explanation):
+        yield f"allow a newer {name}", choices.plus("switches", f"newer:{name}")
     limited = re.findall(rf"\b({_NAME})(?:\[\S*\]|\{{.*?\}})?[=<>~!]=?\d", explanation)
     names = sorted(set(limited) - {"Python", "python"})
     if names:

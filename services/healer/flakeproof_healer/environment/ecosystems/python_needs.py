@@ -100,7 +100,7 @@ class Needs:
             [*at(pipfile, dict, "packages"), *at(pipfile, dict, "dev-packages")],
         )
 
-    def locked(self) -> list[str]:
+    def locked(self, but: Iterable[str]) -> list[str]:
         """The pins of a lock file. A package that it holds twice is left to the resolver."""
         versions: dict[str, set[str]] = {}
         for lock in ("uv.lock", "poetry.lock", "pdm.lock"):
@@ -111,7 +111,11 @@ class Needs:
         pipenv = self._project.parsed("Pipfile.lock", json.loads)
         for name, entry in (at(pipenv, dict, "develop") | at(pipenv, dict, "default")).items():
             versions.setdefault(name, {at(entry, str, "version")})
-        return self._requirements([name + min(v) for name, v in versions.items() if len(v) == 1])
+        free = set(map(canonicalize_name, but))
+        single = {name: min(found) for name, found in versions.items() if len(found) == 1}
+        return self._requirements(
+            [n + v for n, v in single.items() if canonicalize_name(n) not in free]
+        )
 
     def _requirements(self, *sources: Any) -> list[str]:
         self._seen.clear()
