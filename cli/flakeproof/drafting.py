@@ -75,7 +75,8 @@ def cleared_files(paths: Sequence[Path], settings: Settings) -> list[str]:
 
 
 def as_json(ticket: Ticket) -> dict[str, object]:
-    return {**ticket.model_dump(), "body": markdown(ticket.as_blocks())}
+    blocks = ticket.as_blocks()
+    return ticket.model_dump() | {"body": markdown(blocks), "blocks": [*map(vars, blocks)]}
 
 
 def show_ticket(ticket: Ticket) -> None:

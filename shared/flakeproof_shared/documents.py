@@ -46,8 +46,9 @@ def shortened(text: str, most: int) -> str:
 def as_title(text: str) -> str:
     """A title has no code spans, and a merge may copy it into a commit message."""
     line = printable(" ".join(text.split()))
-    line = re.sub(r"(?i)([@#](?=\w)|\bGH-(?=\d)|:(?=//)|\bwww(?=\.))", r"\1 ", line)
-    return shortened(line.replace("`", "'"), 200)
+    line = re.sub(r"(?i)((?<![a-z0-9])@(?=\w)|#(?=\d)|\bGH-(?=\d)|\bwww(?=\.))", r"\1 ", line)
+    line = re.sub(r"(?i)(?:https?|ftp)?:/{2,}", " ", line).replace("  ", " ").strip()
+    return shortened(line.replace("`", "'"), 150)
 
 
 def pieces(text: str) -> Iterator[tuple[str, bool]]:

@@ -37,6 +37,7 @@ class World:
         defaults = {
             "data_dir": self.folder,
             "autonomy": "autonomous",
+            "digest_hour": (time.gmtime().tm_hour + 12) % 24,
             "dispatch": {REPO: {"github": github_api.SLUG, **(places or {})}},
             "github_url": f"{self.github.url}/api/v3",
             "github_token": github_api.TOKEN,

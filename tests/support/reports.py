@@ -1,6 +1,8 @@
 """JUnit XML for tests."""
 
+import io
 import json
+import zipfile
 from xml.sax.saxutils import escape, quoteattr
 
 
@@ -24,3 +26,10 @@ def write_run(folder, results, **details):
     (folder / "junit.xml").write_bytes(junit(results))
     (folder / "run.json").write_text(json.dumps(details))
     return folder
+
+
+def zipped(name, data):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writer:
+        writer.writestr(name, data)
+    return archive.getvalue()

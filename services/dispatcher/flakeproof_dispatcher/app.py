@@ -3,9 +3,8 @@
 import time
 
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.dispatching import Dispatcher
-from flakeproof_shared import subjects
-from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested
+from flakeproof_dispatcher.dispatching import Decision, Dispatcher
+from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested, TicketDrafted
 from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.bus import Bus
@@ -13,6 +12,7 @@ from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
 
 _READ = ("verdict", "log", "status", "incident", "quarantine", "repair")
+_SENT: tuple[type[Decision], ...] = (ActionReviewed, ListingRequested, TicketDrafted)
 _CURRENT_SECONDS = 5
 
 
@@ -34,9 +34,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             dispatcher.note(KINDS[kind].parse(delivery.body.read()), heard_up_to)
 
     def handle(delivery: Delivery) -> None:
-        model = (
-            ActionReviewed if delivery.subject.startswith(subjects.REVIEWS) else ListingRequested
-        )
+        model = next(each for each in _SENT if delivery.subject.startswith(each.PREFIX))
         dispatcher.decide(model.parse(delivery.body.read()))
         if is_up_to_date():
             dispatcher.act()

@@ -20,13 +20,15 @@ from flakeproof_dispatcher.planning.hints import send_hints
 from flakeproof_dispatcher.planning.notices import escalate, plan_notices
 from flakeproof_dispatcher.planning.quarantine import note_listing, plan_quarantine
 from flakeproof_dispatcher.planning.reruns import plan_reruns
-from flakeproof_dispatcher.planning.tickets import plan_tickets
+from flakeproof_dispatcher.planning.tickets import note_draft, plan_tickets
 from flakeproof_dispatcher.records import Mark
 from flakeproof_dispatcher.sending import courier
 from flakeproof_shared.errors import BadInput, Stopped
-from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested
+from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested, TicketDrafted
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.runtime.logs import log
+
+Decision = ActionReviewed | ListingRequested | TicketDrafted
 
 # After this long, news gets its turn before anything more is sent.
 _SENDING_SECONDS = 5
@@ -46,12 +48,14 @@ class Dispatcher:
         with self._alone():
             self.desk.facts.note(message, at)
 
-    def decide(self, decision: ActionReviewed | ListingRequested) -> None:
+    def decide(self, decision: Decision) -> None:
         desk = self.desk
         with self._alone():
             desk.facts.touch(decision.repo, desk.clock())
             if isinstance(decision, ActionReviewed):
                 desk.actions.decide(decision)
+            elif isinstance(decision, TicketDrafted):
+                note_draft(desk, decision)
             else:
                 note_listing(desk, decision)
             desk.actions.announce(desk.pipeline.publish)

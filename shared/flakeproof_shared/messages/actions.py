@@ -125,3 +125,13 @@ class ListingRequested(Listing, Message):
     PREFIX = subjects.LISTINGS
 
     at: Moment
+
+
+class TicketDrafted(Message):
+    """Someone, or their agent, wrote a ticket. It waits for a person in every mode."""
+
+    PREFIX = subjects.DRAFTS
+
+    title: str = Field(min_length=1, max_length=1000)
+    blocks: list[Block] = Field(min_length=1, max_length=200)
+    by: Person

@@ -60,7 +60,7 @@ INBOXES = {
         ),
         Queue("healer", (subjects.REPAIRS, subjects.ORDERS, subjects.PROOFS, subjects.PULLS)),
         Queue("pii_gate", (subjects.OUTBOUND,)),
-        Queue("dispatcher", (subjects.REVIEWS, subjects.LISTINGS)),
+        Queue("dispatcher", (subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS)),
     )
 }
 DEAD = Queue("dead", (subjects.DEAD,))

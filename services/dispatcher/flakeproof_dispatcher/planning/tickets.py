@@ -12,8 +12,12 @@ from flakeproof_dispatcher.tickets.failures import of_failures
 from flakeproof_dispatcher.tickets.logs import Job, of_log
 from flakeproof_dispatcher.tickets.ticket import Ticket, some, within_limits
 from flakeproof_shared.documents import as_title, blocks, section
+from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
-from flakeproof_shared.messages.actions import Content, Via
+from flakeproof_shared.messages.actions import Content, TicketDrafted, Via
+from flakeproof_shared.redaction import redacted
+
+_DRAFT_CHARS = 30_000
 
 
 def plan_tickets(desk: Desk, repo: str, causes: list[Cause]) -> bool:
@@ -34,6 +38,22 @@ def plan_tickets(desk: Desk, repo: str, causes: list[Cause]) -> bool:
     why = why if is_whole else f"{why}, or the tracker cannot be asked for duplicates"
     desk.actions.keep_only(repo, ("ticket", "duplicate", "correction"), wishes, why)
     return is_whole
+
+
+def note_draft(desk: Desk, raw: TicketDrafted) -> None:
+    """The same words again are the same ticket."""
+    if sum(len(each.text) for each in raw.blocks) > _DRAFT_CHARS:
+        raise BadInput(f"the ticket is longer than the limit of {_DRAFT_CHARS} characters")
+    draft = redacted(raw, desk.pipeline)
+    via, target, note = _destination(desk, draft.repo)
+    body = [each.model_copy(update={"link": None}) for each in draft.blocks if each.text.strip()]
+    fingerprint = digest(draft.repo, draft.title, *(each.text for each in body))
+    details = _details(desk, draft.repo, via, fingerprint)
+    title = as_title(draft.title)
+    content = Content(via=via, target=target, title=title, blocks=body, details=details)
+    note = "; ".join(filter(None, [f"drafted by {draft.by}", note]))
+    wish = Wish(draft.repo, f"asked {fingerprint}", "ticket", content, note=note)
+    desk.actions.want(wish, "waiting")
 
 
 def ticket_for(desk: Desk, repo: str, cause: Cause) -> Ticket | None:
@@ -87,15 +107,18 @@ def _destination(desk: Desk, repo: str) -> tuple[Via, str, str]:
     return "nowhere", "", why
 
 
+def _details(desk: Desk, repo: str, via: Via, fingerprint: str) -> dict[str, str]:
+    issue_type = desk.settings.destinations(repo).jira_issue_type
+    return {"fingerprint": fingerprint} | ({"issue_type": issue_type} if via == "jira" else {})
+
+
 def _wish(desk: Desk, repo: str, cause: Cause, ticket: Ticket, earlier: list[Action]) -> Wish:
     via, target, note = _destination(desk, repo)
     fingerprint = digest(repo, *min(_marks(cause)))
     runs = sorted({member.run_id for member in cause.members.values()})[:5]
     links = [desk.run_link(repo, run_id) for run_id in runs]
     body = ticket.as_blocks() + section("Runs", links)
-    details = {"fingerprint": fingerprint, "severity": ticket.severity}
-    if via == "jira":
-        details["issue_type"] = desk.settings.destinations(repo).jira_issue_type
+    details = _details(desk, repo, via, fingerprint)
     candidates = [each.remote for each in earlier if each.content.via == via]
     candidates += _linked(desk, repo, cause) if via == "jira" else []
     original = via != "nowhere" and _original(

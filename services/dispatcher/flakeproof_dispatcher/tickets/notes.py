@@ -14,7 +14,8 @@ def _words(pattern: str) -> re.Pattern[str]:
 _VERBS = (
     r"(?:open|click|tap|press|select|enter|add|upload|download|import|export|visit|load|reload"
     r"|refresh|search|filter|sort|switch|edit|start|restart|install|call|post|scroll|wait|pick"
-    r"|fill|check|uncheck|turn|attach|launch|deploy|request|view)(?:s|e?d|ing)?"
+    r"|fill|check|uncheck|turn|attach|launch|deploy|request|view|reset|book"
+    r"|invert|print)(?:s|e?d|ing)?"
     r"|(?:typ|past|creat|delet|remov|sav|chang|updat|upgrad|navigat|enabl|disabl|clos|rotat|plac"
     r"|toggl|resiz|renam|invit|mov|leav|choos|us)(?:e|es|ed|ing)|go(?:es"
     r"|ing)?|went|r[au]n(?:s|ning)?"
@@ -29,9 +30,17 @@ _ACTION = re.compile(
     rf"(?P<lead>{_LEAD}*)(?:{_VERBS})(?![\w-])(?! (?:is|are|was|has|button|page)\b)", re.I
 )
 _CLAUSE = re.compile(
-    r"\s*(?:-+>|=>|\u2192| > |, (?:and )?(?:then )?| (?:and )?then | and | -+ |: )\s*"
+    r"\s*(?:-+>|=>|\u2192|, (?:and )?(?:then )?| (?:and )?then | and | -+ |: )\s*"
     r"| (?=(?:when(?:ever)?|if|after) )",
     re.IGNORECASE,
+)
+_WHEN = re.compile(
+    r"(?i)(?:when(?:ever)?|if) (?:i|we|you|someone|(?:an? |the )?(?:user|customer|admin)s?) "
+    r"(?P<done>\S+ \S+[^,]{0,80}?)(?:, | (?=(?:it|nothing|there|i get)\b|the \w+(?: \w+)? "
+    r"(?:is|are|never|does|doesn't|just|goes|shows|stays|fails|crashes|hangs|freezes)\b))"
+)
+_UNTRIED = re.compile(
+    r"(?i)\b(?:(?:did|have|has)(?:n'?t| not)|not) (?:tr[yi]|test|check|sure)[^,.\n]*"
 )
 _CONTRAST = re.compile(r"(?i),? (?:but|however|yet|instead(?! of)|whereas|(?=got\b)),? ?")
 _WISH = _words(r"should(?:n'?t)?|expect(?:ed|ing|s)?|supposed to|ought to|meant to|used to")
@@ -98,17 +107,26 @@ def of_notes(notes: str) -> Ticket:
     said = [_CHATTER.sub("", each) for each in sentences(parts["summary"] + parts["prose"])]
     said = list(filter(None, said))
     steps = [step for line in parts["steps"] for step in _listed_steps(line)]
-    told_steps, wishes, symptoms = _sorted_out([*said, *parts["items"]])
-    if sum(bool(_ACTION.match(item)) for item in parts["items"]) * 2 > len(parts["items"]):
-        told_steps = [e for e in parts["items"] if _ACTION.match(e) or not _is_outcome(e)]
+    items = parts["items"]
+    is_recipe = sum(bool(_ACTION.match(item)) for item in items) * 2 >= len(items)
+    listed = [e for e in items if is_recipe and not _is_outcome(e)]
+    told_steps, wishes, symptoms = _sorted_out([*said, *(e for e in items if e not in listed)])
     output = "\n".join(parts["output"]).strip("\n")
     errors = [line.strip() for line in parts["output"] if re.search(r"(?i)error|exception", line)]
     expected = " ".join(parts["expected"]) or " ".join(map(_sentence, wishes[:3]))
     actual = " ".join(parts["actual"]) or " ".join(map(_sentence, symptoms[:3]))
     leads = [each for each in said if _SYMPTOM.search(each) and len(each.split()) >= 3]
-    title = next(filter(None, [*parts["title"], *leads[:1], *said[:1], actual, *errors[-1:]]), "")
-    places = parts["environment"] or list({p.lower(): p for p in _PLACE.findall(notes)}.values())
-    steps = steps or told_steps
+    title = next(
+        filter(
+            None,
+            [*parts["title"], *leads[:1], *said[:1], *parts["actual"], *symptoms, *errors[-1:]],
+        ),
+        "",
+    )
+    places = parts["environment"] or list(
+        {p.lower(): p for p in _PLACE.findall(_UNTRIED.sub("", notes))}.values()
+    )
+    steps = steps or listed or told_steps
     severity, reason = _severity(notes, " ".join(parts["severity"]))
     known = {
         "Steps to reproduce": steps,
@@ -121,7 +139,7 @@ def of_notes(notes: str) -> Ticket:
     }
     return Ticket(
         title=_capital(shortened(title or notes.strip().partition("\n")[0], 110).rstrip(".!")),
-        summary=" ".join(map(_sentence, (said or parts["title"] or [actual or title])[:8])),
+        summary=" ".join(map(_sentence, (said or parts["title"] or symptoms or [title])[:8])),
         steps=[_capital(step.rstrip(".")) for step in steps],
         expected=_capital(expected),
         actual=_capital(actual),
@@ -129,7 +147,11 @@ def of_notes(notes: str) -> Ticket:
         severity=severity,
         severity_reason=reason,
         environment=places,
-        evidence=[*said[8:], *(e for e in parts["items"] if e not in steps), *parts["other"]],
+        evidence=[
+            *said[8:],
+            *(e for e in items if e not in listed and e not in actual),
+            *parts["other"],
+        ],
         missing=[what for what, found in known.items() if not found],
     )
 
@@ -151,7 +173,7 @@ def _sorted_out(said: list[str]) -> tuple[list[str], list[str], list[str]]:
     wishes: list[str] = []
     symptoms: list[str] = []
     for sentence in said:
-        halves = [half for half in _CONTRAST.split(sentence, maxsplit=1) if half]
+        halves = [half for half in _CONTRAST.split(_UNTRIED.sub("", sentence), maxsplit=1) if half]
         for number, half in enumerate(halves):
             done, rest = _actions_in(half)
             steps += [step for step in done if step not in steps]
@@ -169,12 +191,16 @@ def _sorted_out(said: list[str]) -> tuple[list[str], list[str], list[str]]:
 def _actions_in(text: str) -> tuple[list[str], str]:
     """Its clauses that are something done, and what is left of it."""
     done, kept, start = [], "", 0
-    for gap in [*_CLAUSE.finditer(text), None]:
+    if (opening := _WHEN.match(text)) and not _is_outcome(opening["done"]):
+        done, start = [opening["done"]], opening.end()
+    for gap in [*_CLAUSE.finditer(text, start), None]:
         clause = text[start : gap.start() if gap else None]
         action = _ACTION.match(clause)
-        # "Upload fails" names a thing, and no step.
-        if action and not _is_outcome(clause) and (action["lead"] or not kept):
-            done.append(clause[action.end("lead") :])
+        step = clause[action.end("lead") :] if action else ""
+        # "Upload fails" names a thing, and "started after the deploy" is nothing done.
+        is_step = action and (action["lead"] or (not kept and " " in step))
+        if is_step and not _is_outcome(clause):
+            done.append(step)
         else:
             kept += clause + (gap[0] if gap else "")
         start = gap.end() if gap else start
