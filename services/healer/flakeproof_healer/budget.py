@@ -19,6 +19,8 @@ class Budget:
     def __init__(self, seconds: float, stop: threading.Event) -> None:
         self._stop = stop
         self.allow(seconds)
+        self.grace = 0.0
+        """How long a call that is under way may overrun, so that its sandbox stays usable."""
 
     def allow(self, seconds: float) -> None:
         """From now on, whatever was left."""
@@ -29,10 +31,10 @@ class Budget:
     def left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def check(self) -> None:
+    def check(self, grace: float = 0) -> None:
         if self._stop.is_set():
             raise Stopped
-        if self.left <= 0:
+        if self.left <= -grace:
             raise OutOfTime
 
     def wait_for(self, blocking: Callable[[], T]) -> T:
@@ -48,5 +50,5 @@ class Budget:
 
         threading.Thread(target=call, daemon=True).start()
         while not wait([future], timeout=0.1).done:
-            self.check()
+            self.check(self.grace)
         return future.result()

@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from flakeproof_shared.model.client import ModelClient
 
 _MOST_REPLAYS = 3
+# The share of the model's time in which the recipes' last run may finish.
+_GRACE = 0.1
 
 
 class Workshop:
@@ -96,7 +98,7 @@ class Mender:
             language_of(self._file) or "", found["cause"], self._error, found["state"] or ""
         )
         memory.note_recurrence(present(memory.watched(self.repo, self._test_id), case.files.read))
-        repair = self._from_memory(case) or self._by_recipe(case)
+        repair = self._without_model(case)
         if repair.outcome != "fixed":
             repair = self._by_model(case, repair)
         repair = repair.model_copy(update={"id": self.id})
@@ -112,6 +114,19 @@ class Mender:
 
         job = shop.client.job("vision", self.repo, self.key)
         return with_opinion(baseline, job, shop.redactor, shop.images)
+
+    def _without_model(self, case: Case) -> Repair:
+        budget = case.budget
+        budget.grace = self.model_seconds * _GRACE
+        try:
+            return self._from_memory(case) or self._by_recipe(case)
+        except OutOfTime:
+            if budget.left <= -budget.grace:
+                raise
+            reason = f"The recipes' time ran out while {case.step}."
+            return Repair(outcome="diagnosed", reason=reason, **case.found)
+        finally:
+            budget.grace = 0
 
     def _from_memory(self, case: Case) -> Repair | None:
         tried: list[Edits] = []
@@ -174,7 +189,7 @@ class Mender:
         desk = Desk(case, Project(case.files, shop.redactor), [each.repair for each in past])
         job = shop.client.job("repair", self.repo, self.key)
         agent = Agent(desk, job, shop.redactor, (self.records or shop.records) / self.id)
-        case.budget.allow(self.model_seconds)
+        case.budget.allow(self.model_seconds + min(case.budget.left, 0))
         try:
             repair = scored(agent.run(so_far.reason), case, author="model")
             result, note = "fixed", f"The model fixed it in attempt {len(agent.attempts)}."

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -274,3 +275,14 @@ def test_the_model_is_skipped_at_bad_odds(case, api):
 def test_the_model_is_not_asked_what_a_recipe_fixes(case, api):
     repair = mender(use_recipes=True).repair(case)
     assert (repair.outcome, repair.author, api.requests) == ("fixed", "recipe", [])
+
+
+def test_the_model_takes_over_when_the_recipes_run_out_of_time(case, api, monkeypatch):
+    def slow_recipes():
+        case.budget.wait_for(lambda: (case.budget.allow(0), time.sleep(0.3)))
+        case.runner.trial(case.finding.failing, {})
+
+    monkeypatch.setattr(case, "repair", slow_recipes)
+    repair = mender(use_recipes=True).repair(case)
+    assert "time ran out" in repair.reason and repair.model_result == "failed"
+    assert case.runner.trial(case.finding.passing, {}).outcomes == {repair.test: "passed"}
