@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from flakeproof_healer.runner import Edits, Outcome, Provocation, Runner
 from flakeproof_healer.search import minimise, repeats
 
+_LONG = 64
+_MOST_SUSPECTS = 10
+
 
 class Orders:
     """Each search gives a minimal order, ending with the test, that has the wanted outcome."""
@@ -35,7 +38,7 @@ class Orders:
         return self._first(tests)
 
     def likely(self) -> list[str] | None:
-        return self.nearby() or self._first(self._earlier)
+        return self.nearby() or self._suspected() or self._first(self._earlier)
 
     def nearby(self) -> list[str] | None:
         """Within the test's own file."""
@@ -50,11 +53,19 @@ class Orders:
         """Forwards and backwards, so that each two tests meet in both orders."""
         return self._first(self._others, self._others[::-1])
 
+    def _suspected(self) -> list[str] | None:
+        suspects = self._suspects()
+        return self._first(suspects[::-1], *([test] for test in suspects[:_MOST_SUSPECTS]))
+
+    def _suspects(self) -> list[str]:
+        others = set(self._others)
+        return [test for test in self._runner.suspects(self._test) if test in others]
+
     def pairs(self, seconds: float) -> list[str] | None:
         """In a long order, a later test may clean up after the one that matters."""
         deadline = time.monotonic() + seconds
         nearest = sorted(enumerate(self._others), key=lambda o: abs(o[0] - len(self._earlier)))
-        for _, other in nearest:
+        for other in dict.fromkeys([*self._suspects(), *(test for _, test in nearest)]):
             if time.monotonic() > deadline:
                 break
             self._pairs += 1
@@ -68,11 +79,20 @@ class Orders:
                 continue
             self._seen.add(before)
             if self._works(before):
-                needed = minimise([test for test in before if test not in self._stuck], self._works)
+                needed = self._fewest([test for test in before if test not in self._stuck])
                 if needed and all(self._works(needed) for _ in repeats(4)):
                     return [*needed, self._test]
                 self.unsteady = True
         return None
+
+    def _fewest(self, tests: Sequence[str]) -> Sequence[str]:
+        """Halving first costs two runs of a long order, where its tails would cost ten."""
+        while len(tests) > _LONG:
+            halves = tests[len(tests) // 2 :], tests[: len(tests) // 2]
+            if not (half := next(filter(self._works, halves), None)):
+                break
+            tests = half
+        return minimise(tests, self._works)
 
     def _works(self, before: Sequence[str]) -> bool:
         left_out = set(self._stuck)

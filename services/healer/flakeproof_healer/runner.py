@@ -158,6 +158,10 @@ class Runner(Protocol):
         """The tests that have to run to show that the edits do no harm."""
         return self.tests({})
 
+    def suspects(self, test: str) -> Sequence[str]:
+        """Other tests that seem to change what this one reads. They are tried first."""
+        return ()
+
     def baselines(self) -> Sequence[Baseline]:
         """For screenshots that failed alike in every trial so far."""
         return ()
