@@ -1,5 +1,6 @@
 """Each service's own database, brought to the current schema as it is opened."""
 
+import fcntl
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -34,7 +35,10 @@ def open_database(data_dir: Path, name: str, migrations: Path) -> Database:
 
     @event.listens_for(engine, "connect")
     def use_write_ahead_log(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA journal_mode=WAL")
+        # When two processes switch a new file at once, SQLite fails one without waiting.
+        with path.with_suffix(".lock").open("w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            connection.execute("PRAGMA journal_mode=WAL")
 
     @event.listens_for(engine, "begin")
     def lock(connection: Connection) -> None:
