@@ -222,6 +222,8 @@ def test_each_ecosystem_follows_its_files(read, files, year, expected):
         ),
         ({"test": "npm run a && jest --watch", "a": "jest one.test && npm test"}, "; jest  --ci"),
         ({"test": "node --test test/*.js"}, "node --test-reporter=tap --test test/*.js >"),
+        ({"test": 'jest --coverageThreshold="{ \\"a\\": 1 }" -t "a|b"'}, '; jest -t "a|b" --ci'),
+        ({"test": "tape a && tape b"}, "tape a > /tmp/reports/1.tap; tape b > /tmp/reports/2.tap"),
         ({"test": "./check"}, "; npm test >"),
     ],
 )

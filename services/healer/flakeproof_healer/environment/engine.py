@@ -1,6 +1,5 @@
 """Builds images and runs commands in them, within the limits on time, memory and disk."""
 
-import json
 import re
 import tempfile
 import time
@@ -13,7 +12,8 @@ from typing import IO, Any, TypeVar
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.types import LogConfig
-from requests import Response
+from requests import RequestException, Response
+from urllib3.exceptions import HTTPError
 
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.environment.dockerfile import LABEL, USER, Dockerfile
@@ -265,6 +265,8 @@ def open_engine(settings: BuildSettings, budget: Budget) -> Iterator[Engine]:
     with closing(_connect(300)) as client:
         try:
             yield Engine(client, settings, budget)
-        except (DockerException, json.JSONDecodeError) as error:
+        except DockerException as error:
             detail = getattr(error, "explanation", None) or error
             raise SandboxError(f"Docker refused a request:\n{detail}") from None
+        except (RequestException, HTTPError):
+            raise SandboxError("The Docker engine stopped answering.") from None

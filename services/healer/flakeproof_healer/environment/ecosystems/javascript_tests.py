@@ -7,7 +7,7 @@ from typing import Any
 from flakeproof_healer.environment.project import at
 from flakeproof_healer.environment.recipe import REPORTS
 
-_XML, _JSON, _TAP = (f"{REPORTS}/tests.{ending}" for ending in ("xml", "json", "tap"))
+_XML, _JSON, _TAP = (f"{REPORTS}/NUMBER.{ending}" for ending in ("xml", "json", "tap"))
 _JEST = f"--ci --coverage=false --watchAll=false --json --outputFile={_JSON}"
 # The package, how a script calls it, and the call with a report. `{}` is the script's arguments.
 _RUNNERS = [
@@ -29,10 +29,15 @@ _RUNNERS = [
 ]
 _CALL = re.compile(r"\b(?:npm|pnpm|yarn|node --run)(?: run(?:-script)?)?(?: -s| --silent)? (\S+)")
 _SEVERAL = re.compile(r"\b(?:run-[sp]|npm-run-all) (.*)")
+_QUOTED = r"""(?:"(?:\\.|[^"\\])*+"|'[^']*+'|\\."""
+_COMMAND = re.compile(rf"{_QUOTED}|[<>]&|[^&|;\n])++")
+_WORD = rf"{_QUOTED}|\S)++"
 _UNWANTED = re.compile(
-    r" (?:(?:--(?:test-)?reporters?(?:-destination|-options?)?|-R|--outputFile)[ =]\S+"
-    r"|--(?:watch\w*|coverage\S*|bail|ui|headed)(?!\S)|--(?= ))"
+    rf" (?:(?:--(?:test-)?reporters?(?:-destination|-options?)?|-R|--outputFile)[ =]{_WORD}"
+    rf"|--coverage(?:{_WORD})?|--(?:watch\w*|bail|ui|headed|)(?!\S))"
 )
+_ONE_FILE = re.compile(r"(?<![*\w])[\w/-]{1,200}\.(test|spec)\b")
+_MOST_CALLS = 5
 
 
 def scripts_of(package: Any) -> Iterator[str]:
@@ -45,7 +50,7 @@ def scripts_of(package: Any) -> Iterator[str]:
             return
         seen.add(name)
         whole = f"{at(scripts, str, f'pre{name}')};{at(scripts, str, name)}"
-        for command in re.split(r"&&|\|\|?|[;\n]", whole):
+        for command in _COMMAND.findall(whole):
             yield " ".join(command.split())
             for called in [*_CALL.findall(command), *" ".join(_SEVERAL.findall(command)).split()]:
                 start, star, _ = called.strip("'\"").partition("*")
@@ -58,16 +63,22 @@ def scripts_of(package: Any) -> Iterator[str]:
 
 
 def test_command(package: Any, dependencies: Container[str], manager: str) -> str:
-    calls = []
-    for command in scripts_of(package):
-        for _, call, template in _RUNNERS:
-            if found := re.search(rf"(?:^|[ /])(?:{call})(?= |$)", command):
-                variables = re.findall(r"(?<!\S)[A-Z_]+=(?:\"[^\"]*\"|'[^']*'|\S*)", command)
-                arguments = _UNWANTED.sub("", command[found.end() :]).strip()
-                calls.append((arguments, " ".join([*variables, template.format(arguments)])))
-                break
-    # Of several calls, one that names no test file runs the most.
-    calls.sort(key=lambda call: bool(re.search(r"(?<![*\w])[\w/-]+\.(test|spec)\b", call[0])))
-    known = (template.format("") for name, _, template in _RUNNERS if name in dependencies)
-    command = calls[0][1] if calls else next(known, f"{manager} test > {_TAP}")
-    return f'export CI=true PATH="$PWD/node_modules/.bin:$PATH"; {command}'
+    calls = list(dict.fromkeys(filter(None, map(_with_report, scripts_of(package)))))
+    known = [template.format("") for name, _, template in _RUNNERS if name in dependencies]
+    # A call that names one file, beside one that does not, only repeats it under other settings.
+    broad = [call for call in calls if not _ONE_FILE.search(call)]
+    chosen = broad or calls or known[:1] or [f"{manager} test > {_TAP}"]
+    commands = [
+        call.replace(f"{REPORTS}/NUMBER", f"{REPORTS}/{number}")
+        for number, call in enumerate(chosen[:_MOST_CALLS], 1)
+    ]
+    return "; ".join(['export CI=true PATH="$PWD/node_modules/.bin:$PATH"', *commands])
+
+
+def _with_report(command: str) -> str | None:
+    for _, call, template in _RUNNERS:
+        if found := re.search(rf"(?:^|[ /])(?:{call})(?= |$)", command):
+            variables = re.findall(rf"(?<!\S)[A-Z_]+={_WORD}", command[: found.start()])
+            arguments = _UNWANTED.sub("", command[found.end() :]).strip()
+            return " ".join([*variables, template.format(arguments)])
+    return None
