@@ -22,7 +22,7 @@ from flakeproof_healer.java.source import (
 from flakeproof_healer.python import assertions as python
 from flakeproof_healer.splicing import ancestors
 
-CHECK = re.compile(r"(assert|verify|expect|check|fail|then)([A-Z_]\w*)?")
+CHECK = re.compile(r"(assert|verify|expect|andExpect|check|fail)([A-Z_]\w*)?|then")
 EQUALITIES = ("assertEquals", "assertArrayEquals", "assertIterableEquals")
 _STATEMENTS = ("assert_statement", "throw_statement", "return_statement")
 _SORTED = r"\.sorted\((?:Comparator\.comparing\((?:String::valueOf|Object::toString)\))?\)"
@@ -60,7 +60,12 @@ def is_check(node: Node) -> bool:
         return node.type in _STATEMENTS
     if node.parent and node.parent.child_by_field_name("object") == node:
         return False
-    return any(CHECK.fullmatch(name_of(link)) for link in chain(node))
+    # On an object, `checkOut` is most likely the product's.
+    return any(
+        CHECK.fullmatch(name_of(link))
+        and not (re.match("[a-z]", part(link, "object")) and re.match("check|fail.", name_of(link)))
+        for link in chain(node)
+    )
 
 
 def chain(call: Node) -> list[Node]:

@@ -14,7 +14,6 @@ from flakeproof_healer.search import minimise
 
 _MOST_SINGLES = 20
 _MOST_LEFT_OUT = 3
-_FRAMEWORKS = re.compile(r"(flakeproof\.jvm|junit|org\.(junit|hamcrest|opentest4j))\.")
 
 
 class Experiments:
@@ -28,20 +27,15 @@ class Experiments:
     def changes_that_matter(self) -> list[Change]:
         """The fewest, each with where it was made."""
         # The first value that differs is read with and without the earlier tests.
-        read = set(self._loaded([self._run.test]))
-        shared = [name for name in self._loaded(self._run.order[:-1]) if name in read]
+        read = set(self._probing.loaded(replace(self._run, order=[self._run.test]), self._edits))
+        earlier = replace(self._run, order=self._run.order[:-1])
+        shared = [name for name in self._probing.loaded(earlier, self._edits) if name in read]
         ours = [name for name in shared if self._project.path_of(name)]
         for owners in (ours, [*ours, *(name for name in shared if name not in ours)]):
             owners, suspects = self._observe(owners)
             if needed := self._needed(owners, suspects):
                 return self._traced(owners, needed)
         return [Change(kind="initialiser", name=name) for name in self._initialisers[:1]]
-
-    def _loaded(self, order: Sequence[str]) -> list[str]:
-        run = replace(self._run, order=order)
-        answer = self._probing.ask(run, self._edits, isolate=[""], loaded=[""])
-        names = (str(event["loaded"]) for event in answer.having("loaded"))
-        return [n for n in names if re.fullmatch(r"[\w$.]+", n) and not _FRAMEWORKS.match(n)]
 
     def _observe(self, owners: list[str]) -> tuple[list[str], list[Change]]:
         for _ in range(_MOST_LEFT_OUT):

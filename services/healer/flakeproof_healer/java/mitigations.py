@@ -24,8 +24,8 @@ from flakeproof_shared.syntax import walk
 from flakeproof_shared.vocabulary import Cause
 
 _WORDS = {
-    r"Retry\w*|Repeated\w+|Flaky\w*": "retries",
-    r"FixMethodOrder|Test(Method|Class)Order|Order|OrderWith|Isolated": "fixes the order of tests",
+    r"@(Retry\w*|Repeated\w+|Flaky\w*)|Retry(Rule|Extension)": "retries",
+    r"@(FixMethodOrder|Test(Method|Class)Order|Order|OrderWith)": "fixes the order of tests",
 }
 _PAUSES = re.compile(r"sleep\w*|park(Nanos|Until)|pollDelay")
 _TIME = re.compile(r"System|Thread|TimeUnit|Instant|Duration|currentTimeMillis|nanoTime|now")

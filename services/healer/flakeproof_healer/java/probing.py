@@ -22,6 +22,7 @@ from flakeproof_healer.sandbox.workspace import Reply, Workspace, quoting
 from flakeproof_shared.identity import digest
 
 Request = Mapping[str, Sequence[object]]
+_FRAMEWORKS = re.compile(r"(flakeproof\.jvm|junit|org\.(junit|hamcrest|opentest4j))\.")
 _WORST_FIRST = ["failed", "passed", "skipped"]
 
 
@@ -65,6 +66,12 @@ class Probing:
     def complaint(self, edits: Edits) -> str:
         """What Maven or the compiler has against the edits."""
         return self._send({}, edits).uncompiled
+
+    def loaded(self, run: Provocation, edits: Edits) -> list[str]:
+        """The classes of the project and its libraries that the run loads, in that order."""
+        answer = self.ask(run, edits, isolate=[""], loaded=[""])
+        names = (str(event["loaded"]) for event in answer.having("loaded"))
+        return [n for n in names if re.fullmatch(r"[\w$.]+", n) and not _FRAMEWORKS.match(n)]
 
     def ask(
         self,
@@ -133,7 +140,9 @@ class Probing:
                 groups.append([*head, method])
         if not self.build.forks_each_class:
             return [groups]
-        return [list(same) for _, same in itertools.groupby(groups, lambda g: outer(g[1]))]
+        # The classes of a suite share its JVM.
+        suites = {each.test.partition("#")[0]: each.via for each in reversed(self.listed)}
+        return [list(same) for _, same in itertools.groupby(groups, lambda g: suites.get(g[1]))]
 
     def _list(self, classes: Sequence[str], edits: Edits) -> list[Listed]:
         request = {"list": classes, "framework": self.build.frameworks}

@@ -38,6 +38,8 @@ class Build(BaseModel):
 class Listed(BaseModel):
     test: Annotated[str, Field(pattern=r"^[\w$.]+#[^\t\r\n]*$")]
     framework: Literal["JUnit4", "JUnit5"]
+    via: str = ""
+    """The class or the suite that Surefire finds."""
     alias: str
     """As reports name it. A final `[` stands for the number of any invocation."""
 

@@ -44,6 +44,8 @@ def review(cause: Cause, failure: Sequence[Site], old: Project, new: Project) ->
                 count += len(was)
                 weaker += changed_checks(was, now, partial(_is_free, scopes))
                 weaker += weakenings.in_tests(before, after)
+                for site in (site for site in failure if site.source.path == path):
+                    weaker += weakenings.on_the_way(before, after, site.statement)
                 weaker += inputs.changed(before, after, was, scopes)
     is_product = (old.scope_of(path) == "main" for path in new.edits)
     return Review(list(dict.fromkeys(weaker)), hiding, count, any(is_product))

@@ -22,6 +22,7 @@ from flakeproof_healer.java.replay import command
 from flakeproof_healer.java.results import Answer
 from flakeproof_healer.java.review import review
 from flakeproof_healer.java.seeding import seeded_faults, test_code
+from flakeproof_healer.java.suspects import suspects
 from flakeproof_healer.runner import (
     Condition,
     Edits,
@@ -50,6 +51,7 @@ class MavenRunner(Runner):
         self._workspace, self._files, self._python, self._budget = workspace, files, python, budget
         self._explained: list[Situation] = []
         self._modules: list[Probing] = []
+        self._suspects: dict[str, list[str]] = {}
         self._errors: list[SandboxError] = []
 
     @property
@@ -98,6 +100,12 @@ class MavenRunner(Runner):
         if not self._modules:
             raise self._errors[0]
         return [test for module in self._modules for test in module.tests(edits)]
+
+    def suspects(self, test: str) -> Sequence[str]:
+        if test not in self._suspects:
+            loaded = self._probing.loaded(Provocation([test]), {})
+            self._suspects[test] = suspects(self._probing.project, self.tests({}), loaded)
+        return self._suspects[test]
 
     def file_of(self, test: str) -> str:
         owner = test.partition("#")[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from flakeproof_healer.java.assertions import CHECK, scope_of, swallowed
+from flakeproof_healer.java.assertions import CHECK, checks, scope_of, swallowed
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.source import (
     BODIES,
@@ -28,14 +28,14 @@ from flakeproof_healer.java.source import (
 from flakeproof_healer.splicing import ancestors, tokens
 
 _EXCUSES = re.compile(
-    r"assum(e|ing)[A-Z]\w*|Assum(e|ptions?)(Violated\w*)?|abort|TestAbortedException|Ignore"
-    r"|(Dis|En)abled(\w*(If|On|For|In)\w*)?|Tag|Category|ExpectedException|ExpectedToFail"
+    r"assum(e|ing)[A-Z]\w*|Assumptions|AssumptionViolatedException|TestAbortedException"
+    r"|@(Ignore|(Dis|En)abled\w*|Tags?|Category|Expected\w+)|ExpectedException|abort\(\)"
 )
 _INTERCEPTORS = re.compile(
-    r"RunWith|TestRule|MethodRule|TestWatcher|Statement|ExecutionCondition|InvocationInterceptor"
-    r"|\w*ExceptionHandler|runBare|runTest|suite|ErrorCollector|setDefaultAssertionStatus"
+    r"@RunWith|TestRule|MethodRule|ExecutionCondition|InvocationInterceptor|runBare|runTest"
+    r"|(TestExecution|LifecycleMethodExecution)ExceptionHandler|set\w+AssertionStatus"
 )
-_SNIFFING = re.compile(r"(?i:junit|surefire)|getStackTrace|StackWalker|\w+Tests?$")
+_SNIFFING = re.compile(r"(?i:junit|surefire)|getStackTrace|StackWalker|[A-Z]\w+Tests?")
 _LIBRARIES = re.compile(r"(junit|org\.(junit|hamcrest|assertj|opentest4j|mockito)|java)\.")
 _HARMLESS_MARKS = re.compile(
     r"Override|Suppress\w+|Deprecated|DisplayName|Order|Timeout|Repeated\w+"
@@ -81,6 +81,16 @@ def in_tests(old: Source, new: Source) -> Iterator[str]:
             yield f"changes what kind of class `{name_of(was)}` is"
 
 
+def on_the_way(old: Source, new: Source, failing: Node) -> Iterator[str]:
+    """A test with no assertion at the line that fails is cured by deleting that line."""
+    lost = Counter(calls(old.root)) - Counter(calls(new.root))
+    method = enclosing(failing, "method_declaration") or failing
+    for statement in (failing, *find(method, "expression_statement")):
+        if not checks(statement) and not plain(statement).startswith("System."):
+            gone = (name for name in calls(statement)[:1] if name in lost and name != "sleep")
+            yield from (f"no longer calls `{name}` where the test fails" for name in gone)
+
+
 def added_words(old: Source, new: Source) -> Counter[str]:
     return _words(new) - _words(old)
 
@@ -105,26 +115,24 @@ def _in_method(old: Node, new: Node) -> Iterator[str]:
 
 
 def _redefined(old: Source, new: Source, fresh: list[Node]) -> Iterator[str]:
-    used = set(calls(old.root))
-    known = {name_of(method) for method in find(old.root, "method_declaration")}
+    used = _words(old)
     for name in map(name_of, fresh):
-        is_used = name in used and (CHECK.fullmatch(name) or name not in known)
-        is_bare = any(
-            name_of(c) == name and not part(c, "object")
-            for c in find(old.root, "method_invocation")
-        )
-        if name in ("equals", "compareTo", "matches") or (
-            is_used and (is_bare or CHECK.fullmatch(name))
-        ):
+        is_comparison = name in ("equals", "compareTo", "matches")
+        if is_comparison or f"{name}()" in used or (CHECK.fullmatch(name) and name in used):
             yield f"redefines `{name}`"
     for name in new.imports.keys() - old.imports.keys():
         simple = name.rpartition(".")[2]
-        is_check = CHECK.fullmatch(simple) or simple in ("Assert", "Assertions", "Test")
-        is_other = any(other.endswith(f".{simple}") for other in old.imports) and simple != "*"
-        if (is_other or (is_check and simple in _words(old))) and not (
-            is_check and simple != "Test" and _LIBRARIES.match(name)
-        ):
+        is_check = CHECK.fullmatch(simple) or simple in ("Assert", "Assertions")
+        is_taken = simple != "*" and any(other.endswith(f".{simple}") for other in old.imports)
+        if (simple in used and not _LIBRARIES.match(name)) if is_check else is_taken:
             yield f"redefines `{simple}`"
+    for name in old.imports.keys() - new.imports.keys():
+        # Another import, with a wildcard, may now supply the name.
+        simple = name.rpartition(".")[2]
+        is_orphan = simple == "*" or simple in _words(new)
+        strangers = [n for n in new.imports if n.endswith("*") and not _LIBRARIES.match(n)]
+        if _LIBRARIES.match(name) and is_orphan and strangers and not name.startswith("java."):
+            yield f"redefines what {name} supplied"
 
 
 def _methods(source: Source) -> dict[tuple[str, ...], Node]:
@@ -186,8 +194,14 @@ def _caught(method: Node) -> Counter[str]:
 
 
 def _words(source: Source) -> Counter[str]:
-    """Names, also those within strings."""
-    return Counter(word for token in tokens(source.root) for word in re.findall(r"\w+", token))
+    """Names, also those within strings; and again annotations as `@A`, and bare calls as `a()`."""
+    words = Counter(word for token in tokens(source.root) for word in re.findall(r"\w+", token))
+    for node in find(source.root, "annotation", "marker_annotation", "method_invocation"):
+        if node.type != "method_invocation":
+            words[f"@{name_of(node).rpartition('.')[2]}"] += 1
+        elif not part(node, "object"):
+            words[f"{name_of(node)}()"] += 1
+    return words
 
 
 def _escapes(source: Source) -> Counter[bytes]:

@@ -16,6 +16,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
   private static PrintStream out;
   private static Map<String, List<String>> request;
   private static List<String> group;
+  private static String listing;
   private static int first, step, steps;
   private static final Map<String, Framework> frameworks = new HashMap<>();
 
@@ -25,6 +26,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
     out = events;
     Marks.begin();
     for (String name : asked("list")) {
+      listing = name;
       for (String kind : asked("framework")) {
         try {
           framework(kind).list(load(name, false));
@@ -84,7 +86,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
   }
 
   static void found(String kind, String owner, String method, String alias) {
-    tell("test", owner + "#" + method, "framework", kind, "alias", alias);
+    tell("test", owner + "#" + method, "framework", kind, "alias", alias, "via", listing);
   }
 
   private static Framework framework(String kind) throws Exception {

@@ -112,7 +112,9 @@ def holders(project: Project, change: Change, test_class: str) -> list[Holder]:
 def first_value(project: Project, holder: Holder) -> str | None:
     """The constant with which the field is declared."""
     value = holder.field.child_by_field_name("value")
-    if value and value.type == "identifier" and (other := field_named(holder.owner, text(value))):
+    if not value:
+        return "null" if holder.type[0].isupper() else None
+    if value.type == "identifier" and (other := field_named(holder.owner, text(value))):
         if "private" not in modifiers(other.parent):
             return project.portable(holder.source, f"{name_of(holder.owner)}.{text(value)}")
         value = other.child_by_field_name("value")

@@ -23,6 +23,9 @@ def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Ed
     places = [_polluting_place(situation), (test, test.partition("#")[0], "before")]
     if sum(earlier.state == situation.state for earlier in situation.earlier) >= _MANY_POLLUTERS:
         places.reverse()
+    if changes[0].kind == "initialiser":
+        polluter = situation.finding.failing.order[0]
+        places = [(polluter, polluter.partition("#")[0], k) for k in ("before all", "before")]
     for name, owner, kind in places:
         ways = [undos(situation.project, situation.basis, change, owner) for change in changes]
         if kind == "before":
@@ -49,6 +52,7 @@ def add_undos(
             code = tuple(line.replace("`java.lang.reflect.Field` ", "") for line in code)
         lines += [line.replace(SAVED, name) for line in code]
     verb = "restore" if any(undo.saved for _, undo in chosen) else "reset"
+    verb = "initialise" if chosen[0][0].kind == "initialiser" else verb
     name = verb + (topic(chosen[0][0]) if len(chosen) == 1 else "SharedState")
     draft.add_to_fixture(node, kind, framework, name, lines, any(u.throws for _, u in chosen))
 
@@ -66,7 +70,7 @@ def _polluting_place(situation: Situation) -> tuple[str, str, str]:
     stacks = situation.changes[0].sites
     for site in sites(situation.basis, stacks[0])[-1:] if stacks else ():
         method = enclosing(site.statement, "method_declaration")
-        is_wide = method is not None and (fixture_kind(method) or "").endswith("all")
+        is_wide = method is None or (fixture_kind(method) or "").endswith("all")
         for test in earlier:
             classes = situation.basis.lineage(test.partition("#")[0])
             if any(source.types.get(site.owner) == node for source, node in classes):

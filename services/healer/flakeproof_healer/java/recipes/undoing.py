@@ -79,7 +79,11 @@ def topic(change: Change) -> str:
     if change.kind == "jvm":
         return _JVM[change.name][1] if change.name in _JVM else "State"
     names = [step for step in change.steps if step[0] != "["] if change.owner else []
-    name = names[-1] if names else change.name.rpartition("/")[2]
+    name = (
+        names[-1]
+        if names
+        else change.name.rpartition("." if change.kind == "initialiser" else "/")[2]
+    )
     words = re.findall(r"[A-Z]?[a-z][a-z\d]*|[A-Z][A-Z\d]*(?![a-z])", name)[-3:]
     return "".join(word.title() for word in words) or "State"
 
@@ -112,6 +116,11 @@ def _outside_classes(change: Change) -> Iterator[Undo]:
     elif change.kind == "jvm" and change.name in _JVM:
         kind, _, read, write = _JVM[change.name]
         yield Undo((write.format(SAVED, type=kind) + ";",), (kind, read.format(type=kind)))
+    elif change.kind == "initialiser":
+        note = (
+            "// It keeps what it finds when it is first used, so that must not be in these tests."
+        )
+        yield Undo((note, f"Class.forName(`{change.name}`.class.getName());"), throws=True)
     elif change.kind == "file" and change.was == "null":
         if found := re.fullmatch(r"(?:\.\./)+(tmp|home)/(.*)", change.name):
             folder = "java.io.tmpdir" if found[1] == "tmp" else "user.home"
@@ -126,7 +135,7 @@ def _exact(project: Project, change: Change, holder: Holder) -> Iterator[Undo]:
         first = change.was if change.was not in ("", "empty") else first_value(project, holder)
         for write in holder.writes():
             # A getter may make the value that it returns.
-            if first == "null":
+            if change.was == "null":
                 yield Undo((write.replace("{}", first),))
             yield from (Undo((write.replace("{}", SAVED),), (kind, read)) for read in reads)
             if first:
