@@ -79,7 +79,8 @@ class Module:
         """Whether `-Dtest=A#a,B#b -Dsurefire.runOrder=...` runs just those, in one JVM."""
         version = [int(number) for number in re.findall(r"\d+", self.surefire_version)]
         fixed = ("runOrder", "forkCount", "parallel", "test")
-        return version >= [2, 19] and all(self._surefire.find(tag) is None for tag in fixed)
+        is_free = all(self._surefire.find(tag) is None for tag in fixed)
+        return version >= [2, 19] and is_free and not self.forks_each_class()
 
     def test_classes(self) -> list[str]:
         """Those that Surefire's patterns choose."""

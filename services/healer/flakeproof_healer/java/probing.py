@@ -43,6 +43,9 @@ class Probing:
         self.broken: dict[str, str] = {}
         """Classes whose tests could not be listed, and why."""
         self.listed = self._list(self.build.classes, {})
+        self._forks = {each.test.partition("#")[0]: each.via for each in reversed(self.listed)}
+        self.shares_jvm = False
+        """Run an order in one JVM, as an IDE does, even if Surefire starts one for each class."""
         self._listings: dict[str, dict[str, str]] = {}
         self._is_warm_sound = True
         self._alone: dict[str, str] = {}
@@ -117,7 +120,7 @@ class Probing:
         if patience:
             how["patience"] = patience
         answer, first = Answer(), 0
-        for groups in self._processes(run.order):
+        for groups in self._processes(run, warm):
             lines = ["\t".join(group) for group in groups]
             part = self._send({"run": lines, **extras}, edits, rewritten, **how)
             _add(answer, part, first)
@@ -127,22 +130,25 @@ class Probing:
         answer.last = answer.results.get(len(run.order) - 1, Result())
         return answer
 
-    def _processes(self, order: Sequence[str]) -> list[list[list[str]]]:
+    def _processes(self, run: Provocation, warm: bool) -> list[list[list[str]]]:
         """For each JVM, each run of a class: its framework, its name and its methods."""
         known = self.tests({})
         groups: list[list[str]] = []
-        for test in order:
+        for test in run.order:
             owner, _, method = test.partition("#")
             head = [known.get(test, self.build.frameworks[-1]), owner]
             if groups and groups[-1][:2] == head and method not in groups[-1][2:]:
                 groups[-1].append(method)
             else:
                 groups.append([*head, method])
-        if not self.build.forks_each_class:
+        is_suite = run.load_all and not warm and len(run.order) > len(known) / 2
+        if not self.build.forks_each_class or (self.shares_jvm and not is_suite):
             return [groups]
-        # The classes of a suite share its JVM.
-        suites = {each.test.partition("#")[0]: each.via for each in reversed(self.listed)}
-        return [list(same) for _, same in itertools.groupby(groups, lambda g: suites.get(g[1]))]
+        return [list(same) for _, same in itertools.groupby(groups, lambda g: self.fork_of(g[1]))]
+
+    def fork_of(self, owner: str) -> str:
+        """If Surefire starts a JVM for each class. The classes of a suite share one."""
+        return self._forks.get(owner, outer(owner))
 
     def _list(self, classes: Sequence[str], edits: Edits) -> list[Listed]:
         request = {"list": classes, "framework": self.build.frameworks}

@@ -65,7 +65,7 @@ class MavenRunner(Runner):
             self._probing = probing
             count += len(probing.tests({}))
             if test := names.match(name, probing.listed) or self._outside_patterns(name):
-                self._modules = [probing]
+                self._modules, probing.shares_jvm = [probing], True
                 return test
             for owner, why in probing.broken.items():
                 if owner.rpartition(".")[2] in re.split("[.$]", names.parts(name)[0]):
@@ -145,6 +145,12 @@ class MavenRunner(Runner):
 
     def explain(self, finding: Finding, edits: Edits, basis: Edits | None = None) -> Situation:
         basis = edits if basis is None else basis
+        if not self._explained:
+            # Unless that is the trouble, classes that Surefire keeps apart stay apart.
+            owners = (
+                test.partition("#")[0] for test in (*finding.failing.order, *finding.passing.order)
+            )
+            self._probing.shares_jvm = len(set(map(self._probing.fork_of, owners))) > 1
         self._explained.append(Situation(self._probing, finding, edits, basis, [*self._explained]))
         return self._explained[-1]
 
