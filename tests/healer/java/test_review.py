@@ -189,6 +189,7 @@ def test_ignoring_order_may_not_ignore_more(read, after):
         (TEST, "sleep(50)", "sleep(5000)", "sleep"),
         (TEST, SLEEP, f"for (int i = 0; i < 99; i++) {SLEEP}", "sleep"),
         (TEST, SLEEP, f"while (System.nanoTime() < end) {SLEEP} {SLEEP}", "sleep"),
+        (TEST, SLEEP, "while (!slept) { Thread.sleep(3000); slept = true; }", "sleep"),
         (TEST, "timeout = 500", "timeout = 9000", "time limit"),
         (TEST, "public class", "@FixMethodOrder(NAME_ASCENDING) public class", "order"),
         (
@@ -244,6 +245,7 @@ def test_hiding_the_cause_is_a_mitigation(read, path, before, after, hiding):
             SLEEP,
             "for (int i = 0; i < 500; i++) { if (cart.isIdle()) break; Thread.sleep(9); }",
         ),
+        ("timing", TEST, SLEEP, "eventually(() -> cart.isIdle());"),
         ("timing", TEST, SLEEP, "cart.worker().join(10000);"),
         ("timing", "pom.xml", "<dependencies>", library("awaitility")),
     ],

@@ -24,12 +24,18 @@ from flakeproof_healer.splicing import ancestors
 
 CHECK = re.compile(r"(assert|verify|expect|andExpect|check|fail)([A-Z_]\w*)?|then")
 EQUALITIES = ("assertEquals", "assertArrayEquals", "assertIterableEquals")
+# The types of helpers that decide, or that supply a test's parameters.
+_JUDGING = re.compile(r"^boolean$|\bArguments\b|<Object\[\]>|^Object\[\]\[\]$")
 _STATEMENTS = ("assert_statement", "throw_statement", "return_statement")
 _SORTED = r"\.sorted\((?:Comparator\.comparing\((?:String::valueOf|Object::toString)\))?\)"
+SEPARATORS = (", ", ",", "&", "; ", ";", "\\n", " ")
+BRACKETS = r"|(?<=^[\\[{])|(?=[\\]}]$)"
+"""Added to a separator, it also parts the brackets around a list from its elements."""
+_SPLIT = f"(?:{'|'.join(map(re.escape, SEPARATORS))})(?:{re.escape(BRACKETS)})?"
 # Each keeps every element, as often as it was there.
 _ORDERLESS = [
     rf"(.+)\.stream\(\){_SORTED}\.(?:collect\((?:Collectors\.)?toList\(\)\)|toList\(\))",
-    rf"Arrays\.stream\((.+)\.split\(\"(?:[^\w.]|\\n)*\", -1\)\){_SORTED}\.toArray\(\)",
+    rf'Arrays\.stream\((.+)\.split\("{_SPLIT}", -1\)\){_SORTED}\.toArray\(\)',
     rf"Arrays\.stream\((.+)\){_SORTED}\.toArray\(\)",
     r"new ObjectMapper\(\)\.readTree\((.+)\)",
     r"(?:new JsonParser\(\)\.parse|JsonParser\.parseString)\((.+)\)",
@@ -55,7 +61,7 @@ def is_check(node: Node) -> bool:
     """Of a chain of calls, only the whole is one."""
     if node.type == "return_statement":
         method = enclosing(node, *BODIES)
-        return method is not None and part(method, "type") == "boolean"
+        return method is not None and bool(_JUDGING.search(part(method, "type")))
     if node.type != "method_invocation":
         return node.type in _STATEMENTS
     if node.parent and node.parent.child_by_field_name("object") == node:
@@ -76,8 +82,10 @@ def chain(call: Node) -> list[Node]:
     return links
 
 
-def speaks_of_order(name: str) -> bool:
-    return python.speaks_of_order(re.sub("(?=[A-Z])", "_", name))
+def is_about_order(statement: Node) -> bool:
+    """Whether its test, or a method that it calls, is named for order or for sorting."""
+    names = [scope_of(statement).rpartition(".")[2], *calls(statement)]
+    return any(python.speaks_of_order(re.sub("(?=[A-Z])", "_", name)) for name in names)
 
 
 def scope_of(node: Node) -> str:

@@ -49,10 +49,10 @@ class Draft:
         if not {name, f"{owner}.*"} & set(self.source.imports):
             self._imports[name] = True
 
-    def drop_import(self, simple: str) -> None:
-        """For a name whose only use is being removed."""
+    def drop_import(self, simple: str, uses: int = 1) -> None:
+        """If the uses that are being removed are its only ones."""
         for name, node in self.source.imports.items():
-            if name.endswith(f".{simple}") and self._words.count(simple) == 2:
+            if name.endswith(f".{simple}") and self._words.count(simple) == uses + 1:
                 ends = (
                     line_start(self._content, node.start_byte),
                     line_end(self._content, node.end_byte),
@@ -66,6 +66,13 @@ class Draft:
         """With the space after it."""
         rest = self._content[node.end_byte :]
         self._splices.append(Splice(node.start_byte, len(self._content) - len(rest.lstrip()), ""))
+
+    def break_before(self, node: Node) -> None:
+        """Continue on a new line from here, unless one starts here already."""
+        if not self._starts_line(node):
+            margin = splicing.indentation(self._content, node) + 2 * self._unit
+            start = len(self._content[: node.start_byte].rstrip())
+            self._splices.append(Splice(start, node.start_byte, f"\n{margin}"))
 
     def replace_statement(self, node: Node, lines: Sequence[str]) -> None:
         self._splices.append(splicing.replacing(node, self._lines(lines, node).strip()))

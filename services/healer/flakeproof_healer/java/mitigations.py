@@ -81,7 +81,10 @@ def _is_polling(loop: Node) -> bool:
         for branch in find(loop, "if_statement")
         if any(find(branch, "break_statement", "return_statement"))
     ]
-    counters = {name for step in find(loop, "update_expression") for name in variables(step)}
+    steps = (
+        step for step in find(loop, "update_expression", "assignment_expression") if not calls(step)
+    )
+    counters = {name for step in steps for name in variables(step)}
     conditions = filter(None, (node.child_by_field_name("condition") for node in (loop, *exits)))
     terms = ({*variables(term), *calls(term)} for each in conditions for term in _terms(each))
     return any(t and not t & counters and not any(map(_TIME.fullmatch, t)) for t in terms)

@@ -21,9 +21,7 @@ def review(cause: Cause, failure: Sequence[Site], old: Project, new: Project) ->
     count = 0
     # Order may be ignored when it is the cause, and only on the way to the failure.
     free = {(site.source.path, assertions.scope_of(site.statement)) for site in failure}
-    if cause != "iteration_order" or any(
-        assertions.speaks_of_order(s.rpartition(".")[2]) for _, s in free
-    ):
+    if cause != "iteration_order" or any(assertions.is_about_order(s.statement) for s in failure):
         free = set()
     for path in new.edits:
         if path.rpartition("/")[2] == "pom.xml":

@@ -120,7 +120,8 @@ def fixture_kind(method: Node) -> str | None:
 
 def is_test(method: Node) -> bool:
     marks = [name for name in modifiers(method) if re.search("Test(Factory|Template)?$", name)]
-    return bool(marks) or name_of(method).startswith("test")
+    is_plain = "public" in modifiers(method) and part(method, "type") == "void"
+    return bool(marks) or (is_plain and name_of(method).startswith("test"))
 
 
 def can_throw(method: Node | None) -> bool:

@@ -109,8 +109,8 @@ def _in_method(old: Node, new: Node) -> Iterator[str]:
         yield f"puts code of `{name}` under a new condition or handler"
     if _caught(new) - _caught(old):
         yield f"catches a failed assertion in `{name}`"
-    waits = [c for c in calls(new) if re.fullmatch(r"sleep|join|await\w*|get|wait|until\w*", c)]
-    if "sleep" in calls(old) and not (Counter(waits) - Counter(calls(old)) or "sleep" in waits):
+    has_more = Counter(calls(new)) - Counter(calls(old))
+    if "sleep" in calls(old) and "sleep" not in calls(new) and not has_more:
         yield f"checks sooner in `{name}`, without waiting for anything"
 
 

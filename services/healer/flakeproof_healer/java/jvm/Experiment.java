@@ -73,7 +73,8 @@ final class Experiment {
   }
 
   private static void compare(String kind, Map<?, ?> before, Map<?, ?> after) {
-    Set<String> keys = new TreeSet<>();
+    // So that a file comes before its folder, and is preferred.
+    Set<String> keys = new TreeSet<>(Comparator.reverseOrder());
     for (Object key : before.keySet()) keys.add(key.toString());
     for (Object key : after.keySet()) keys.add(key.toString());
     for (String key : keys) {

@@ -1,12 +1,20 @@
 """Compares the same elements, each as often, in any order."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
 from tree_sitter import Node
 
-from flakeproof_healer.java.assertions import ANY_ORDER, checks, compared, speaks_of_order
+from flakeproof_healer.java.assertions import (
+    ANY_ORDER,
+    BRACKETS,
+    SEPARATORS,
+    checks,
+    compared,
+    is_about_order,
+)
 from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import Site, Situation
 from flakeproof_healer.java.project import Project
@@ -25,24 +33,42 @@ _JSON_READERS = {
 
 
 def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Edits]:
-    if not speaks_of_order(situation.finding.failing.test.partition("#")[2]):
-        yield from one_by_one(situation, partial(_mend, situation))
+    return one_by_one(situation, partial(_mend, situation))
 
 
 def _mend(situation: Situation, project: Project, site: Site) -> Iterator[Edits]:
-    for check in checks(site.statement)[:1]:
+    yield from _linked(project, site)
+    for check in () if is_about_order(site.statement) else checks(site.statement)[:1]:
         yield from _other_matcher(project, site, check.node)
-        if sides := compared(check.node):
-            for template, verb, throws in _forms(situation, check.node, sides):
+        sides = compared(check.node)
+        # A list that is written out may be sorted already.
+        unwritten = [side for side in sides if name_of(side) not in ("asList", "of")]
+        for template, verb, throws in _forms(situation, site, check.node, sides) if sides else ():
+            for chosen in [unwritten] * (len(unwritten) == 1 and "List" in template) + [sides]:
                 draft = Draft(project, site.source.path)
-                for side in sides:
+                for side in chosen:
                     is_atom = not side.type.endswith("_expression") or "creation" in side.type
                     value = text(side) if is_atom else f"({text(side)})"
                     draft.replace(side, template.replace("{}", value))
+                draft.break_before(sides[1])
                 _rename(draft, check.node, verb)
                 if throws and (method := enclosing(check.node, "method_declaration")):
                     draft.declare_exceptions(method)
                 yield draft.edits()
+
+
+def _linked(project: Project, site: Site) -> Iterator[Edits]:
+    """Where the test makes the table itself, no assertion has to change."""
+    method = enclosing(site.statement, "method_declaration") or site.statement
+    made = (node.child_by_field_name("type") for node in find(method, "object_creation_expression"))
+    names = (next(find(kind, "type_identifier")) for kind in made if kind)
+    if tables := [name for name in names if text(name) in ("HashMap", "HashSet")]:
+        draft = Draft(project, site.source.path)
+        for name in tables:
+            draft.replace(name, f"`java.util.Linked{text(name)}`")
+        for simple, uses in Counter(map(text, tables)).items():
+            draft.drop_import(simple, uses)
+        yield draft.edits()
 
 
 def _other_matcher(project: Project, site: Site, check: Node) -> Iterator[Edits]:
@@ -59,7 +85,9 @@ def _other_matcher(project: Project, site: Site, check: Node) -> Iterator[Edits]
             yield draft.edits()
 
 
-def _forms(situation: Situation, call: Node, sides: list[Node]) -> Iterator[tuple[str, str, bool]]:
+def _forms(
+    situation: Situation, site: Site, call: Node, sides: list[Node]
+) -> Iterator[tuple[str, str, bool]]:
     """What to make of each side, the assertion that compares that, and whether it throws."""
     verb, arrays = name_of(call), "`java.util.Arrays`"
     for sort in _SORTS:
@@ -68,17 +96,21 @@ def _forms(situation: Situation, call: Node, sides: list[Node]) -> Iterator[tupl
         else:
             collect = ".collect(`java.util.stream.Collectors`.toList())"
             yield f"{{}}.stream(){sort}{collect}", verb, False
-    literal = "".join(text(node)[1:-1] for side in sides for node in find(side, "string_literal"))
-    if verb != "assertEquals":
+    named = [
+        d for d in find(site.source.root, "variable_declarator") if name_of(d) == text(sides[0])
+    ]
+    expected = [d for d in named if d.start_byte < call.start_byte][-1:] or sides[:1]
+    literal = "".join(text(node)[1:-1] for node in find(expected[0], "string_literal"))
+    if verb != "assertEquals" or not literal:
         return
-    for jar, reader in _JSON_READERS.items():
+    for jar, reader in _JSON_READERS.items() if literal[0] in "[{" else ():
         if any(name.startswith(jar) for name in situation.probing.build.jars):
             yield reader, verb, jar.startswith("jackson")
     # Within brackets, the parts could move from one level to another unseen.
     is_flat = not re.search(r"[\[\]{}()<>]", literal[1:-1])
-    for separator in (", ", ",", "&", "; ", ";", "\\n", " ") if is_flat else ():
+    for separator in SEPARATORS if is_flat else ():
         if separator in literal:
-            pattern = separator + r"|(?<=^[\\[{])|(?=[\\]}]$)" * (literal[0] in "[{")
+            pattern = separator + BRACKETS * (literal[0] in "[{")
             split = f'{arrays}.stream({{}}.split("{pattern}", -1)).sorted().toArray()'
             yield split, "assertArrayEquals", False
             break

@@ -126,6 +126,11 @@ def _outside_classes(change: Change) -> Iterator[Undo]:
             folder = "java.io.tmpdir" if found[1] == "tmp" else "user.home"
             key = f'System.getProperty("{folder}"), {json.dumps(found[2])}'
         yield Undo((f"new `java.io.File`({key}).delete();",))
+        walk = "`java.nio.file.Files`.walk(folder.toPath())"
+        lines = [f"`java.io.File` folder = new `java.io.File`({key});", "if (folder.exists()) {"]
+        lines += [f"\t{walk}.sorted(`java.util.Comparator`.reverseOrder())"]
+        lines += ["\t\t\t.forEach(path -> path.toFile().delete());", "}"]
+        yield Undo(tuple(lines), throws=True)
 
 
 def _exact(project: Project, change: Change, holder: Holder) -> Iterator[Undo]:
@@ -213,17 +218,21 @@ def _borrowed(project: Project, change: Change) -> Iterator[Undo]:
 
 
 def _reflective(project: Project, change: Change, last: Holder | None) -> Iterator[Undo]:
-    """For a private static field that nothing else reaches."""
-    if len(change.steps) != 1:
+    """For a private field that nothing else reaches."""
+    if len(change.steps) == 1:
+        owner, holder = change.owner, "null"
+    elif last and last.code:
+        owner, holder = project.resolve(last.source, name_of(last.owner)), last.code
+    else:
         return
     value = change.was if change.was not in ("", "empty") else last and first_value(project, last)
     cast = {"map": "`java.util.Map`<?, ?>", "collection": "`java.util.Collection`<?>"}
     cast |= {"text": "StringBuilder", "local": "ThreadLocal<?>"}
     if last and change.kind == "box":
         cast["box"] = project.portable(last.source, last.type)
-    held = f"(({cast.get(change.kind)}) field.get(null))"
+    held = f"(({cast.get(change.kind)}) field.get({holder}))"
     if change.kind == "field" and value:
-        action = f"field.set(null, {value});"
+        action = f"field.set({holder}, {value});"
     elif change.kind == "box" and last and value:
         action = f"{held}.set({value});"
     elif change.kind == "local":
@@ -232,6 +241,6 @@ def _reflective(project: Project, change: Change, last: Holder | None) -> Iterat
         action = _emptied(change, held)
     else:
         return
-    find_it = f'`{change.owner}`.class.getDeclaredField("{change.steps[0]}")'
+    find_it = f'`{owner}`.class.getDeclaredField("{change.steps[-1]}")'
     lines = (f"`java.lang.reflect.Field` field = {find_it};", "field.setAccessible(true);", action)
     yield Undo(lines, throws=True)

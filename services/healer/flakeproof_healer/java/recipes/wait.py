@@ -52,7 +52,8 @@ def _mend(situation: Situation, project: Project, site: Site) -> Iterator[Edits]
     # The sleep that was meant for this assertion, or else the first read of its values.
     reads = _reads(earlier, site.statement)
     sleeps = [node for node in earlier[len(earlier) - len(reads) - 1 :][:1] if _is_sleep(node)]
-    if not method:
+    # To repeat a wait would only lengthen its time limit.
+    if not method or any(re.match("await|wait|tryAcquire", name) for name in calls(site.statement)):
         return
 
     def patch(write: Callable[[Draft], list[str]], throws: str = "InterruptedException") -> Edits:
