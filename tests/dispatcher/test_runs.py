@@ -98,6 +98,14 @@ def test_a_faulty_runner_calls_the_signed_webhook_once(world):
     assert "not sent again" in world.actions()[0].note
 
 
+def test_a_webhook_that_starts_new_runs_is_bounded_too(world):
+    world.start({"rerun_webhook": f"{world.slack.url}/hook"})
+    for number in range(4):
+        world.log("environment", number, commit="the same")
+        world.wait()
+    assert len(world.slack.hooks) == 2
+
+
 def test_logs_and_reports_are_fetched_once_and_never_beside_an_upload(world):
     world.start({"fetch": True})
     github, now = world.github, time.time()
@@ -111,7 +119,7 @@ def test_logs_and_reports_are_fetched_once_and_never_beside_an_upload(world):
         ("expired-report", now, None),
         ("test-videos", now, zipped("a.webm", b"")),
     ]
-    later = {"updated_at": stamp(now + 60)}
+    later = {"updated_at": stamp(now + 5)}
     fork = {"event": "pull_request", "head_repository": {"full_name": "other/shop"}}
     run = github.add_run(71, jobs, artifacts, **later, **fork)
     github.add_run(int(world.run()), jobs, artifacts, **later)

@@ -17,7 +17,7 @@ from flakeproof_shared.errors import BadInput
 from flakeproof_shared.redaction import bare_links
 from flakeproof_shared.settings import load_settings
 
-_NOTES_BYTES = 200_000
+_NOTES_BYTES = 100_000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

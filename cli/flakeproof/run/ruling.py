@@ -81,7 +81,7 @@ def _objection(failure: Failure, entry: QuarantineEntry | None, facts: Facts) ->
     if entry is None:
         return "it is not quarantined"
     if entry.state == "proposed":
-        return "its quarantine waits for `flakeproof quarantine approve`"
+        return "its quarantine waits for approval in `flakeproof review`"
     if facts.unwatched_tests is not None and facts.unwatched_tests < entry.usual_tests:
         return f"it is quarantined, but {facts.unwatched_tests} tests ran, not {entry.usual_tests}"
     if failure.test_id in facts.confirmed:

@@ -198,6 +198,9 @@ class Actions:
     def get(self, repo: str, key: str) -> Action | None:
         return next(iter(self._where(repo=repo, key=key)), None)
 
+    def starting_with(self, repo: str, key: str) -> list[Action]:
+        return self._where(self._table.c.key.between(key, f"{key}~"), repo=repo)
+
     def find(
         self, repo: str, kinds: Collection[Kind], states: Collection[State], since: float = 0
     ) -> list[Action]:

@@ -39,6 +39,7 @@ class Dispatcher:
     def __init__(self, desk: Desk) -> None:
         self.desk = desk
         self._not_before: dict[str, float] = {}
+        self._links: dict[str, dict[str, list[str]]] = {}
         with self._alone():
             # The settings may have changed.
             for repo in {repo for kind in ("run", "repair") for repo in desk.records.repos(kind)}:
@@ -120,6 +121,10 @@ class Dispatcher:
                     yield f"fetching {repo}", 60, partial(fetch_new_runs, desk, repo, slug)
         if settings.incident_query and settings.jira_token:
             yield "syncing incidents", 900, self._sync
+        for repo in settings.dispatch:
+            if self._links.get(repo, {}) != (links := desk.index.links(repo)):
+                self._links[repo] = links  # A ticket that waits may have become a duplicate.
+                desk.facts.touch(repo, desk.clock())
         yield "forgetting", DAY, partial(desk.facts.forget_old, desk.clock())
 
     def _sync(self) -> None:

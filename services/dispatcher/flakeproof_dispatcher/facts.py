@@ -23,6 +23,7 @@ from flakeproof_shared.messages.verdicts import (
 
 P = TypeVar("P", bound=Paged)
 
+EXCUSES = ("flaky", "environment")
 DAY = 86_400
 KEPT_SECONDS = 30 * DAY
 DEFAULT, FAILING, OPEN = "default", "failing", "open"
@@ -100,6 +101,11 @@ class Facts:
         query = select(self._failures.c.body).filter_by(repo=repo, run_id=run_id)
         rows = self._records.run(query.order_by(self._failures.c.id))
         return [FailureVerdict.parse(row.body) for row in rows]
+
+    def excused_in(self, repo: str, run_id: str) -> set[str]:
+        query = select(self._failures.c.test_id).filter_by(repo=repo, run_id=run_id)
+        rows = self._records.run(query.where(self._failures.c.verdict.in_(EXCUSES)))
+        return {row.test_id for row in rows}
 
     def logs(self, repo: str, run_id: str) -> list[LogJudged]:
         return list(self._records.all(repo, "log", LogJudged, tag=run_id).values())

@@ -29,16 +29,18 @@ def fetch_new_runs(desk: Desk, repo: str, slug: str) -> None:
     for run in finished_runs(github, now - DAY):
         run_id = str(run["id"])
         taken = desk.records.get(repo, "fetched", run_id, Taken)
-        if taken and taken.attempt >= run["run_attempt"]:
+        ended = datetime.fromisoformat(run["updated_at"]).timestamp()
+        # Its own uploads may still be in the pipeline.
+        is_too_new = ended > now - desk.settings.settle_seconds
+        if is_too_new or (taken and taken.attempt >= run["run_attempt"]):
             continue
         if taken is None:
             # A job that uploads names itself otherwise, so its results would count twice.
             known = desk.facts.run(repo, run_id)
             taken = Taken(attempt=0, has_own_reports=bool(known and known.revision))
             desk.records.put(repo, "fetched", run_id, taken, now)
-        is_past = datetime.fromisoformat(run["updated_at"]).timestamp() < began
         artifacts = [] if taken.has_own_reports else desk.settings.destinations(repo).artifacts
-        for each in fetch(github, run, artifacts, is_past, taken.attempt + 1):
+        for each in fetch(github, run, artifacts, ended < began, taken.attempt + 1):
             if isinstance(each, Fetched):
                 prefix = subjects.REPORT if each.kind == "report" else subjects.LOG
                 headers = each.details.as_headers()

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from itertools import dropwhile
 
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, DEFAULT, FAILING, OPEN, code_of
+from flakeproof_dispatcher.facts import DAY, DEFAULT, EXCUSES, FAILING, OPEN, code_of
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import FailureVerdict, Standing
 
-EXCUSES = ("flaky", "environment")
 # Between two workflows' reports on a new commit, a broken job seems to have been mended.
 _PAUSE_SECONDS = 3600
 
@@ -94,7 +93,10 @@ def failures_of(desk: Desk, repo: str, cause: Cause) -> list[FailureVerdict]:
 
 def excused(desk: Desk, repo: str, cause: Cause) -> dict[str, str]:
     """The members that are no defects after all, each with its name and verdict."""
-    failures = failures_of(desk, repo, cause)
+    runs = {member.run_id for member in cause.members.values()}
+    # Most causes have none, and that is quicker to tell than to read all of their failures.
+    has_any = any(desk.facts.excused_in(repo, run_id) & cause.members.keys() for run_id in runs)
+    failures = failures_of(desk, repo, cause) if has_any else []
     found = {e.test_id: f"{e.name}: {e.verdict}" for e in failures if e.verdict in EXCUSES}
     for key, member in cause.members.items():
         if member.job is not None and (run := desk.facts.run(repo, member.run_id)):

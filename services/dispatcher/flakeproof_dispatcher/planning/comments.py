@@ -6,6 +6,7 @@ from flakeproof_dispatcher.facts import FAILING, is_news, pull_request_of
 from flakeproof_dispatcher.tickets.ticket import counted, first_line, some
 from flakeproof_shared.documents import Block, blocks, section, shortened
 from flakeproof_shared.messages.actions import Content
+from flakeproof_shared.messages.follow_ups import HINT
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunSummary, Standing
 
 _YOURS, _UNSURE = "Caused by this change", "Not explained: treat as yours"
@@ -83,6 +84,7 @@ def _kind(failure: FailureVerdict, on_default: Standing | None) -> str:
 
 
 def _line(failure: FailureVerdict) -> str:
-    why = "".join(failure.evidence[-1:])
+    # A hint quotes Jira, which a pull request's readers may not be allowed to read.
+    why = next((line for line in failure.evidence[::-1] if not line.startswith(HINT)), "")
     told = [shortened(failure.name, 150), shortened(first_line(failure.message), 120)]
     return ": ".join(filter(None, told)) + (f" ({shortened(why, 120)})" if why else "")

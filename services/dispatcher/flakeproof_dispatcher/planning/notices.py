@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from flakeproof_dispatcher.actions import Action
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import is_news
+from flakeproof_dispatcher.facts import DAY, is_news
 from flakeproof_dispatcher.planning.causes import Cause, excused
 from flakeproof_dispatcher.planning.routes import Channel, channels, key_of, notice
 from flakeproof_dispatcher.planning.tickets import owners_of, ticket_for
@@ -55,11 +55,13 @@ def escalate(desk: Desk) -> None:
 
 
 def _of_cause(desk: Desk, repo: str, cause: Cause) -> None:
-    topic, to = f"defect {cause.id}", channels(desk, repo, owners_of(desk, repo, cause))
+    topic = f"defect {cause.id}"
     if cause.ended:
         is_wrong = len(excused(desk, repo, cause)) == len(cause.members)
-        _end(desk, repo, topic, to, "It was no defect." if is_wrong else None)
-    elif to and (ticket := ticket_for(desk, repo, cause)):
+        _end(desk, repo, topic, "It was no defect." if is_wrong else None)
+        return
+    to = channels(desk, repo, owners_of(desk, repo, cause))
+    if to and (ticket := ticket_for(desk, repo, cause)):
         body = blocks("text", ticket.summary) + blocks("code", ticket.excerpt[:1000])
         body.append(desk.run_link(repo, min(each.run_id for each in cause.members.values())))
         if (filed := desk.actions.get(repo, cause.key)) and filed.url:
@@ -86,12 +88,13 @@ def _of_outages(desk: Desk, repo: str) -> None:
             }
             key = incident.incident_id
             outages[key] = Outage(runs=incident.runs, owners=sorted(owners))
-            desk.records.put(repo, "outage", key, outages[key], desk.clock())
+            # Dated early, so that it is forgotten before its incident and never seems disproved.
+            desk.records.put(repo, "outage", key, outages[key], desk.clock() - DAY)
         current[key].append(incident)
     for key, outage in outages.items():
         topic, to = f"outage {key}", channels(desk, repo, outage.owners)
         if key not in current:
-            _end(desk, repo, topic, to, "It was no outage, or was part of another.")
+            _end(desk, repo, topic, "It was no outage, or was part of another.")
             continue
         worst = max(current[key], key=lambda each: (each.tests, each.incident_id))
         title = f"{counted(worst.tests, 'test')} failed together ({worst.verdict})"
@@ -100,12 +103,10 @@ def _of_outages(desk: Desk, repo: str) -> None:
             desk.actions.want(notice(repo, topic, channel, title, body, settles=True))
 
 
-def _end(desk: Desk, repo: str, topic: str, to: list[Channel], retraction: str | None) -> None:
+def _end(desk: Desk, repo: str, topic: str, retraction: str | None) -> None:
     """Slack's message is edited in place. A webhook hears again only if it was told wrong."""
-    for channel in to:
-        sent = desk.actions.get(repo, key_of(topic, channel))
-        if sent is None:
-            continue
+    for sent in desk.actions.starting_with(repo, key_of(topic)):
+        channel = sent.content.via, sent.content.target
         if sent.state != "done" and not sent.remote:
             desk.actions.withdraw(sent, "it ended before anyone was told")
             continue
@@ -126,7 +127,7 @@ def _of_unasked(desk: Desk, repo: str) -> None:
             continue
         to = channels(desk, repo, action.owners)
         if action.kind == "quarantine":
-            live = desk.facts.failed_since(repo, an_hour_ago - 86_400) if live is None else live
+            live = desk.facts.failed_since(repo, an_hour_ago - DAY) if live is None else live
             to = to if action.content.details["test_id"] in live else []
         if action.kind in ("ticket", "duplicate"):  # Its incident's message gets the link.
             to = [channel for channel in to if channel[0] != "slack"]

@@ -4,41 +4,47 @@ from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, code_of, is_news
 from flakeproof_shared.documents import blocks
-from flakeproof_shared.messages.actions import Content, Via
+from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.verdicts import RunSummary
 
 
 def plan_reruns(desk: Desk, repo: str, touched: list[RunSummary]) -> None:
-    places, now = desk.settings.destinations(repo), desk.clock()
-    slug = desk.on_github(repo)
-    by_webhook = bool(places.rerun_webhook and desk.settings.webhook_secret)
-    via: Via = "webhook" if by_webhook else "github"
-    runs: dict[str, RunSummary | None] = {run.run_id: run for run in touched}
-    for action in desk.actions.find(repo, ["rerun"], PENDING):
-        run_id = action.content.details["run_id"]
-        runs[run_id] = desk.facts.run(repo, run_id)
+    places = desk.settings.destinations(repo)
+    pending = [e.content.details["run_id"] for e in desk.actions.find(repo, ["rerun"], PENDING)]
+    runs = {run_id: desk.facts.run(repo, run_id) for run_id in pending}
+    runs |= {run.run_id: run for run in touched}
+    done = desk.actions.find(repo, ["rerun"], ["done"], desk.clock() - DAY)
     wishes: list[Wish] = []
-    if desk.actions.permission("rerun") != "forbidden" and (by_webhook or slug):
-        done = {each.key for each in desk.actions.find(repo, ["rerun"], ["done"], now - DAY)}
-        for run in filter(None, runs.values()):
-            attempt = _attempt_to_repeat(desk, repo, run)
-            key = f"rerun {run.run_id} {attempt}"
-            if attempt is None or attempt > places.reruns or key in done:
-                continue
-            if len(done) + len(wishes) < places.reruns_per_day and (
-                by_webhook or run.run_id.isdecimal()
-            ):
-                content = Content(
-                    via=via,
-                    target="" if by_webhook else slug or "",
-                    title=f"Rerun the failed jobs of run {run.run_id}",
-                    blocks=blocks("text", f"The environment failed attempt {attempt}."),
-                    details=run.model_dump(include={"run_id", "commit", "branch"})
-                    | {"attempt": str(attempt)},
-                )
-                wishes.append(Wish(repo, key, "rerun", content, settles=True))
+    for run in filter(None, runs.values()):
+        wish = _wish(desk, repo, run)
+        if wish is None or wish.key in (each.key for each in done):
+            continue
+        made = [each.content.details for each in done] + [each.content.details for each in wishes]
+        # What a webhook starts may report as a new run, whose attempts count from 1 again.
+        repeats = sum(e["commit"] == run.commit for e in made if wish.content.via == "webhook")
+        if len(made) < places.reruns_per_day and repeats < places.reruns:
+            wishes.append(wish)
     why = "a rerun would not help now, or a later commit has been tested"
     desk.actions.keep_only(repo, ["rerun"], wishes, why)
+
+
+def _wish(desk: Desk, repo: str, run: RunSummary) -> Wish | None:
+    places = desk.settings.destinations(repo)
+    by_webhook = bool(places.rerun_webhook and desk.settings.webhook_secret)
+    slug = desk.on_github(repo) if run.run_id.isdecimal() else None
+    if not (by_webhook or slug) or desk.actions.permission("rerun") == "forbidden":
+        return None
+    attempt = _attempt_to_repeat(desk, repo, run)
+    if attempt is None or attempt > places.reruns:
+        return None
+    content = Content(
+        via="webhook" if by_webhook else "github",
+        target="" if by_webhook else slug or "",
+        title=f"Rerun the failed jobs of run {run.run_id}",
+        blocks=blocks("text", f"The environment failed attempt {attempt}."),
+        details=run.model_dump(include={"run_id", "commit", "branch"}) | {"attempt": str(attempt)},
+    )
+    return Wish(repo, f"rerun {run.run_id} {attempt}", "rerun", content, settles=True)
 
 
 def _attempt_to_repeat(desk: Desk, repo: str, run: RunSummary) -> int | None:

@@ -31,8 +31,9 @@ def channels(
     return list(dict.fromkeys(channel for name in chosen for channel in of(name)))
 
 
-def key_of(topic: str, channel: Channel) -> str:
-    return f"notice {topic} {' '.join(channel)}"
+def key_of(topic: str) -> str:
+    """How the keys of its messages begin."""
+    return f"notice {topic} "
 
 
 def notice(
@@ -46,4 +47,4 @@ def notice(
         blocks=body,
         details={"event": topic.partition(" ")[0]},
     )
-    return Wish(repo, key_of(topic, channel), "notification", content, settles=settles)
+    return Wish(repo, key_of(topic) + " ".join(channel), "notification", content, settles=settles)

@@ -73,7 +73,10 @@ def ticket_for(desk: Desk, repo: str, cause: Cause) -> Ticket | None:
             return None
         ticket = of_log(logs[0], Job(logs[0].job, logs[0].commit))
     related = desk.index.related(ticket.actual or ticket.excerpt, _linked(desk, repo, cause))
-    return within_limits(ticket.model_copy(update={"related": [*map(str, related)]}))
+    # Who may read an issue on GitHub need not be allowed to read Jira.
+    on_github = desk.settings.destinations(repo).tickets == "github"
+    told = [each.key if on_github else str(each) for each in related]
+    return within_limits(ticket.model_copy(update={"related": told}))
 
 
 def owners_of(desk: Desk, repo: str, cause: Cause) -> list[str]:

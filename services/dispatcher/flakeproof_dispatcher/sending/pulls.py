@@ -1,9 +1,7 @@
 """A fix's branch and pull request, from the push to the merge. Nothing here merges."""
 
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
 from flakeproof_dispatcher.clients.git import BRANCH_PREFIX, Git
 from flakeproof_dispatcher.clients.github import GitHub, web_address
@@ -59,11 +57,10 @@ class PullRequest(Sender):
 
     def if_ended(self) -> Outcome | None:
         """Also feeds that back."""
-        pull = self._github.find(f"/pulls/{self.action.remote}")
-        if pull and pull["state"] == "open":
+        pull = self._github.get(f"/pulls/{self.action.remote}")
+        if pull["state"] == "open":
             return None
-        merged = bool(pull and pull["merged_at"])
-        at = (pull and (pull["merged_at"] or pull["closed_at"])) or datetime.now(UTC)
+        merged, at = bool(pull["merged_at"]), pull["merged_at"] or pull["closed_at"]
         details, publish = self.content.details, self.desk.pipeline.publish
         about: dict[str, Any] = {"repo": self.action.repo, "test_id": details["test_id"], "at": at}
         publish(PullRequestEnded(**about, commit=details["commit"], merged=merged))
@@ -105,5 +102,6 @@ class PullRequest(Sender):
     def _git(self) -> Git:
         settings = self.desk.settings
         url = f"{web_address(settings, self.content.target)}.git"
-        folder = settings.data_dir / "fixes" / digest(urlsplit(url).netloc, self.content.target)
-        return Git(folder, url, settings.secret("github_token").strip())
+        return Git(
+            settings.data_dir / "fixes" / digest(url), url, settings.secret("github_token").strip()
+        )

@@ -13,7 +13,8 @@ _DRESSING = re.compile(r"^(?:\d+: )?(?:##\[error\]|\[ERROR\]|E {2,}|[>\s\u2502])
 _ANNOUNCES = re.compile(r":\s*$|^--- FAIL: ")
 _ENDS = re.compile(r"(?i)exit(?:ed with)? (?:code|status):? \d+\W*$")
 _ERROR = re.compile(
-    r"(?:Error|Exception)(?::\s+\S| at )|\bpanic: |^\d+: E {2,}\S|_test\.go:\d+: \S"
+    r"(?:Error|Exception)(?::\s+\S| at )|\bpanic: |\bexpect\(\w+\)\."
+    r"|^\d+: E {2,}\S|_test\.go:\d+: \S"
 )
 _FAILED_TEST = re.compile(
     r"""^[ \t]{0,20}(?:
@@ -24,6 +25,7 @@ _FAILED_TEST = re.compile(
     )""",
     re.VERBOSE | re.MULTILINE,
 )
+_FOLDERS = re.compile(r"(?<![\w:/])(?:/[\w.@-]+){3,}/")
 _STEP = re.compile(r"(?:##\[group\]Run |\$ |\+ )(\S.*)")
 _COMMIT = re.compile(
     r"(?:log -1 --format=\S+\n'?|Checking out (?:Revision )?|HEAD is now at )([0-9a-f]{7,40})\b"
@@ -86,7 +88,7 @@ def _last_command(lines: list[str]) -> str:
         return f"the action {command}"
     if on_github and second.strip() == command and not third.startswith(("shell:", "##[")):
         return f"the step whose script begins with: {command}"
-    return command
+    return "" if command.startswith(("cat ", "echo ")) else command
 
 
 def _telling(quoted: str, excerpt: list[str]) -> str:
@@ -126,7 +128,7 @@ def of_log(finding: Finding, job: Job) -> Ticket:
     severity, why = _SEVERITIES[finding.verdict]
     is_outside = finding.verdict == "environment"
     return Ticket(
-        title=title,
+        title=_FOLDERS.sub("", title),
         summary=f"{reason}{f' in {job.name}' * bool(job.name)}. "
         f"The verdict is {finding.verdict} ({finding.category}). {finding.next_action}",
         steps=[f"Check out commit {job.commit}"] * bool(job.commit)
@@ -139,6 +141,7 @@ def of_log(finding: Finding, job: Job) -> Ticket:
         environment=job.platform,
         evidence=[*finding.evidence, *some([f"Fails: {name}" for name in tests], 20)],
         missing=[
+            *["The error: the log says only that it failed"] * bool(_ENDS.search(quoted)),
             *["The commit that was tested"] * (not job.commit),
             *["The command that failed"] * (not job.command and not job.name),
             *["The platform on which it ran"] * (not job.platform and not job.name),

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 
+from flakeproof_shared.documents import shortened
+
 _LABELS = {
     "title": r"title|subject|bug|issue",
     "summary": r"summary|description|describe the bug|problem|context|background",
@@ -33,7 +35,7 @@ OUTPUT = re.compile(
       | \[(?:INFO|ERROR|WARN\w*|DEBUG|Pipeline)\] | (?:INFO|ERROR|WARN\w*|DEBUG|FATAL)[:\ ]
       | (?:---\ )?(?:FAIL(?:ED|URE)?|PASS(?:ED)?)[:\s] | ===\ RUN | npm\ (?:ERR!|error|WARN)
       | panic:\  | (?:fatal|error)(?:\[\w+\])?:\  | [\w./\\-]+\.\w{1,5}:\d+[:\ ] | >\ (?:Task\ )?\S
-      | Started\ by\  | Running\ with\ gitlab | goroutine\ \d | BUILD\ FAIL
+      | Started\ by\  | Running\ with\ gitlab | goroutine\ \d | BUILD\ FAIL | make\S*:\ \*\*\*
     )""",
     re.VERBOSE,
 )
@@ -42,12 +44,14 @@ _PERSON = re.compile(
     r"|someone|seems?|should)\b(?![/=_])"
 )
 _LONGEST_NOTES = 2000
+_LONGEST = 600
+"""Characters of a sentence that are read."""
 
 
 def are_notes(text: str) -> bool:
     """People begin with their own words, whatever they paste below. Otherwise it is a log."""
     lines = [line for line in text.split("\n", _LONGEST_NOTES) if line.strip()]
-    printed = [bool(OUTPUT.match(line)) for line in lines]
+    printed = [bool(OUTPUT.match(line[:_LONGEST])) for line in lines]
     if text.count("\n") > _LONGEST_NOTES or not lines:
         return False
     own = [line for line, is_printed in zip(lines[:3], printed, strict=False) if not is_printed]
@@ -57,6 +61,8 @@ def are_notes(text: str) -> bool:
         return True
     words = lines[0].split()
     is_prose = len(words) >= 5 and sum(w.strip(",.!?").isalpha() for w in words) > 0.7 * len(words)
+    # A program says "Installing…", and ends with its error.
+    is_prose &= not (printed[-1] and words[0].istitle() and words[0].endswith("ing"))
     return len(lines) < 60 and not printed[0] and (is_prose or not any(printed))
 
 
@@ -65,11 +71,14 @@ def parts_of(notes: str) -> dict[str, list[str]]:
     parts: dict[str, list[str]] = defaultdict(list)
     label, is_fenced, was_output, previous = "prose", False, False, ""
     for raw in _LATER_LABEL.sub("\n", notes).splitlines():
-        line = _SPEAKER.sub("", raw.strip())
+        line, is_chat = _SPEAKER.subn("", " ".join(raw.split()))
+        previous = "" if is_chat else previous
         if line.startswith("```") and not line.strip("`").endswith("```"):
             is_fenced = not is_fenced
             continue
-        was_output = is_fenced or bool(OUTPUT.match(raw)) or (was_output and raw[:1].isspace())
+        was_output = (
+            is_fenced or bool(OUTPUT.match(raw[:_LONGEST])) or (was_output and raw[:1].isspace())
+        )
         if was_output:
             parts["output"].append(raw.rstrip())
             continue
@@ -85,7 +94,7 @@ def parts_of(notes: str) -> dict[str, list[str]]:
             continue
         if item := _ITEM.match(line):
             parts["items" if label in ("prose", "summary") else label].append(line[item.end() :])
-        elif line and len(previous) > 60 and previous[-1] not in ".!?:" and parts[label]:
+        elif line and 60 < len(previous) < 120 and previous[-1] not in ".!?:" and parts[label]:
             parts[label][-1] += f" {line}"  # It was wrapped.
         elif line:
             parts[label].append(line)
@@ -98,4 +107,6 @@ def parts_of(notes: str) -> dict[str, list[str]]:
 
 def sentences(lines: list[str]) -> list[str]:
     split = (re.split(r"(?<=[.!?])(?<!\be\.g\.)(?<!\bi\.e\.)\s+|;\s+", line) for line in lines)
-    return [each.strip() for pieces in split for each in pieces if re.search(r"\w", each)]
+    return [
+        shortened(e.strip(), _LONGEST) for pieces in split for e in pieces if re.search(r"\w", e)
+    ]

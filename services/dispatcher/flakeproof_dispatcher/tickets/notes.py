@@ -41,6 +41,7 @@ _WHEN = re.compile(
 )
 _UNTRIED = re.compile(
     r"(?i)\b(?:(?:did|have|has)(?:n'?t| not)|not) (?:tr[yi]|test|check|sure)[^,.\n]*"
+    r"|\b(?:works|fine|ok) (?:fine )?(?:on|in) \w+"
 )
 _CONTRAST = re.compile(r"(?i),? (?:but|however|yet|instead(?! of)|whereas|(?=got\b)),? ?")
 _WISH = _words(r"should(?:n'?t)?|expect(?:ed|ing|s)?|supposed to|ought to|meant to|used to")
@@ -48,17 +49,23 @@ _SYMPTOM = _words(
     r"\w*error\w*|\w*exception|fail\w*|crash\w*|hang\w*|freez\w+|froze\w*"
     r"|broke\w*|wrong|blank|empty"
     r"|missing|nothing|never|stuck|spin\w+|slow\w*|tim(?:es|ed|ing) ?out"
-    r"|timeout|[45]\d\ds?|down|twice"
+    r"|timeout|[45]\d\ds?|down|flak[ey]\w*"
     r"|duplicate\w*|double\w*|disappear\w*|vanish\w*|gone|lost|los[ei]\w+"
     r"|instead|\w+n'?t(?<=n't)|cannot|cant"
     r"|doesnt|wont|not|no longer|unable|incorrect\w*|typo|misspel\w+|overlap\w*|cut off|misaligned"
     r"|leak\w*|nan|undefined|null|still|negative|forever|off by|dies"
-    r"|garbled|other (?:user|customer)\S*"
+    r"|garbled|(?:an)?other (?:user|customer)\S*|(?<!happened )twice|^(?:i )?get"
 )
+_HAPPENS = _words(
+    r"fail(?:s|ed|ing)?|crash\w*|hangs?|freezes|broke\w*|breaks|is|are|was|\w+n't|never|not|errors"
+    r"|returns|gives|throws|causes|shows|takes|makes|does|times out"
+    r"|(?<=started )(?:with|after|since|on|happening|today|yesterday)"
+)
+_REQUEST = re.compile(r"\b((?:GET|POST|PUT|PATCH|DELETE) /\S*\w)(?:.*?( (?:when|with|if) [^.]+))?")
 _PLACE = _words(
     r"(?:chrom(?:e|ium)|firefox|safari|(?-i:Edge)|ios|android|iphone|ipad"
     r"|(?-i:Pixel)|mac ?os|windows"
-    r"|linux|ubuntu|debian|python|node|java|postgres(?:ql)?)(?: v?\d[\d.]*(?<!\.))?"
+    r"|linux|ubuntu|debian|python|node|java|postgres(?:ql)?)(?!://)(?: v?\d[\d.]*(?<!\.))?"
     r"|staging|prod(?:uction)?|v\d+(?:\.\d+)+|(?:version|build|release|commit) #?v?\d[\w.]*(?<!\.)"
 )
 _HOW_OFTEN = _words(
@@ -67,7 +74,8 @@ _HOW_OFTEN = _words(
     r"|reproducible|(?:all|every) \w+"
 )
 _CHATTER = re.compile(
-    r"(?i)^(?:(?:hi|hey|hello|fyi|so|ok|um+|ugh|btw)(?: team| all| folks| there)?\b[,!:. -]*)+"
+    r"(?i)^(?:(?:hi|hey|hello|fyi|so|ok|um+|ugh|btw|(?:she|he|they) says?"
+    r"|anyone else seeing)(?: team| all| folks| there)?\b[,!:. -]*)+"
 )
 _DENIED = re.compile(r"(?i)\b(?:no|not|never|without|nothing|isn'?t|doesn'?t)\b(?: \w+){0,2} $")
 _NAMED: dict[Severity, str] = {
@@ -107,14 +115,14 @@ def of_notes(notes: str) -> Ticket:
     said = [_CHATTER.sub("", each) for each in sentences(parts["summary"] + parts["prose"])]
     said = list(filter(None, said))
     steps = [step for line in parts["steps"] for step in _listed_steps(line)]
-    items = parts["items"]
+    items = [shortened(each, 600) for each in parts["items"]]
     is_recipe = sum(bool(_ACTION.match(item)) for item in items) * 2 >= len(items)
     listed = [e for e in items if is_recipe and not _is_outcome(e)]
     told_steps, wishes, symptoms = _sorted_out([*said, *(e for e in items if e not in listed)])
     output = "\n".join(parts["output"]).strip("\n")
     errors = [line.strip() for line in parts["output"] if re.search(r"(?i)error|exception", line)]
     expected = " ".join(parts["expected"]) or " ".join(map(_sentence, wishes[:3]))
-    actual = " ".join(parts["actual"]) or " ".join(map(_sentence, symptoms[:3]))
+    actual = " ".join(parts["actual"]) or " ".join(map(_sentence, symptoms[:3] or said[:1]))
     leads = [each for each in said if _SYMPTOM.search(each) and len(each.split()) >= 3]
     title = next(
         filter(
@@ -126,7 +134,8 @@ def of_notes(notes: str) -> Ticket:
     places = parts["environment"] or list(
         {p.lower(): p for p in _PLACE.findall(_UNTRIED.sub("", notes))}.values()
     )
-    steps = steps or listed or told_steps
+    requests = [f"Send {found[1]}{found[2] or ''}" for found in map(_REQUEST.search, said) if found]
+    steps = steps or listed or told_steps or requests[:1]
     severity, reason = _severity(notes, " ".join(parts["severity"]))
     known = {
         "Steps to reproduce": steps,
@@ -138,7 +147,7 @@ def of_notes(notes: str) -> Ticket:
         or re.search(r"(?i)screenshot|attach", notes),
     }
     return Ticket(
-        title=_capital(shortened(title or notes.strip().partition("\n")[0], 110).rstrip(".!")),
+        title=_capital(shortened(title or notes.strip().partition("\n")[0], 110).rstrip(".!?")),
         summary=" ".join(map(_sentence, (said or parts["title"] or symptoms or [title])[:8])),
         steps=[_capital(step.rstrip(".")) for step in steps],
         expected=_capital(expected),
@@ -176,7 +185,7 @@ def _sorted_out(said: list[str]) -> tuple[list[str], list[str], list[str]]:
         halves = [half for half in _CONTRAST.split(_UNTRIED.sub("", sentence), maxsplit=1) if half]
         for number, half in enumerate(halves):
             done, rest = _actions_in(half)
-            steps += [step for step in done if step not in steps]
+            steps += done
             if wish := _WISH.search(rest):
                 before = re.match(r"(.*)[,(] ?(?=.{0,30}$)", rest[: wish.start()])
                 wishes.append(rest[before.end() :].rstrip(").") if before else rest)
@@ -185,7 +194,7 @@ def _sorted_out(said: list[str]) -> tuple[list[str], list[str], list[str]]:
                 symptoms.append(rest)
                 if instead := re.search(r"(?i)\binstead of (.+)", rest):
                     wishes.append(instead[1])
-    return steps, wishes, symptoms
+    return list(dict.fromkeys(steps)), wishes, symptoms
 
 
 def _actions_in(text: str) -> tuple[list[str], str]:
@@ -197,9 +206,9 @@ def _actions_in(text: str) -> tuple[list[str], str]:
         clause = text[start : gap.start() if gap else None]
         action = _ACTION.match(clause)
         step = clause[action.end("lead") :] if action else ""
-        # "Upload fails" names a thing, and "started after the deploy" is nothing done.
-        is_step = action and (action["lead"] or (not kept and " " in step))
-        if is_step and not _is_outcome(clause):
+        # "Upload fails" names a thing, and "it broke after login" names no step.
+        is_step = action and " " in step and (action["lead"] or len(kept.split()) < 4)
+        if is_step and not _HAPPENS.search(clause) and not _WISH.search(clause):
             done.append(step)
         else:
             kept += clause + (gap[0] if gap else "")
