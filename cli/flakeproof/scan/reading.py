@@ -11,7 +11,7 @@ from functools import partial
 from flakeproof.run_folders import RunFiles
 from flakeproof.terminal import tracked
 from flakeproof_classifier.job_logs import read_log
-from flakeproof_ingest.recording import record
+from flakeproof_ingest.recording import names_in, record
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.feedback import RunnerFaulted
 from flakeproof_shared.messages.runs import RunDetails, RunRecorded
@@ -28,10 +28,12 @@ class Reading:
     unreadable: list[tuple[str, str]] = field(default_factory=list)
     """Each file, and why."""
     hints: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    """By id, if asked for. Most that an earlier reading gave are left out."""
 
 
-def read_runs(runs: list[RunFiles], codeowners: str) -> Iterator[Reading]:
-    read = partial(_read, codeowners=codeowners)
+def read_runs(runs: list[RunFiles], codeowners: str, with_names: bool = False) -> Iterator[Reading]:
+    read = partial(_read, codeowners=codeowners, named=set() if with_names else None)
     workers = min(os.cpu_count() or 1, len(runs) // _RUNS_PER_WORKER, 8)
     if workers < 2:
         yield from tracked(map(read, runs), "Reading", len(runs))
@@ -44,7 +46,7 @@ def read_runs(runs: list[RunFiles], codeowners: str) -> Iterator[Reading]:
         pool.shutdown(cancel_futures=True)
 
 
-def _read(files: RunFiles, codeowners: str) -> Reading:
+def _read(files: RunFiles, codeowners: str, named: set[str] | None) -> Reading:
     try:
         bundle = files.read()
     except (BadInput, OSError) as error:
@@ -54,6 +56,9 @@ def _read(files: RunFiles, codeowners: str) -> Reading:
         return reading
     bundle.details = RunDetails(codeowners=codeowners).overridden_by(bundle.details)
     part = reading.part = record(REPO, bundle, str(files.path))
+    if named is not None and not named.issuperset(part.test_ids):
+        reading.names = names_in(bundle, named)
+        named.update(reading.names)
     for path in files.logs if part.failures else ():
         try:
             with path.open("rb") as log:

@@ -6,8 +6,10 @@ from flakeproof_classifier.classifying import Classifier
 from flakeproof_classifier.hints import Hints
 from flakeproof_classifier.job_logs import read_log
 from flakeproof_classifier.memory import open_memory
+from flakeproof_classifier.outages import Outages
 from flakeproof_classifier.precedents import Precedents
 from flakeproof_shared import subjects
+from flakeproof_shared.messages.advice import DependenciesDegraded
 from flakeproof_shared.messages.follow_ups import IncidentsRelated
 from flakeproof_shared.messages.repairs import RepairRequested
 from flakeproof_shared.messages.runs import RunDetails
@@ -24,12 +26,15 @@ VERDICTS = Counter(
 
 def build(settings: Settings, bus: Bus) -> Service:
     memory = open_memory(settings.data_dir)
-    precedents, hints = Precedents(memory), Hints(memory)
+    precedents, hints, outages = Precedents(memory), Hints(memory), Outages(memory)
     classifier = Classifier(settings, bus, precedents)
 
     def handle(delivery: Delivery) -> None:
         if delivery.subject.startswith(subjects.HINTS):
             hints.note(redacted(IncidentsRelated.parse(delivery.body.read()), bus))
+            return
+        if delivery.subject.startswith(subjects.DEPENDENCIES):
+            outages.note(redacted(DependenciesDegraded.parse(delivery.body.read()), bus))
             return
         if delivery.subject.startswith(subjects.LOGS):
             repo, details = (
@@ -40,7 +45,7 @@ def build(settings: Settings, bus: Bus) -> Service:
                 bus.publish(message)
             return
         issued = classifier.classify(RunScored.parse(delivery.body.read()))
-        bus.publish(hints.added_to(issued))
+        bus.publish(hints.added_to(outages.added_to(issued)))
         for failure in issued.failures:
             VERDICTS.labels(failure.verdict, failure.decided_by).inc()
             if (

@@ -69,6 +69,7 @@ class RankedTest(NamedTest):
 
 class Slowdown(NamedTest):
     variant: str
+    job: str
     before: float
     after: float
     """Its usual seconds, on a runner of usual speed."""
@@ -121,6 +122,8 @@ class Gap(Record):
     function: str
     line: int
     lines: list[int]
+    half_run_lines: list[int]
+    """They ran, but not each of their branches."""
     changed_lines: list[int]
     risk: float
     reasons: list[str]

@@ -24,6 +24,12 @@ def upgrade() -> None:
         sa.Column("body", sa.Text, nullable=False),
     )
     op.create_table(
+        "outages",
+        sa.Column("repo", sa.Text, primary_key=True),
+        sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("body", sa.Text, nullable=False),
+    )
+    op.create_table(
         "precedents",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("repo", sa.Text, nullable=False),

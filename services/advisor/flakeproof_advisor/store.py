@@ -1,0 +1,125 @@
+"""The advisor's tables, for one repository within one transaction. They hold no raw text."""
+
+from collections.abc import Collection, Iterable
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, delete, func, insert, select
+
+from flakeproof_advisor.history import History, Notes, Part, part_of
+from flakeproof_shared.database import Database, batches, open_database
+from flakeproof_shared.messages.advice import NamesRead
+from flakeproof_shared.messages.base import Message
+from flakeproof_shared.messages.runs import RunRecorded
+
+KEPT_RUNS = 500
+_NAME_SECONDS = 7 * 86_400
+"""How much older than the newest a name may be, once no kept run has its test."""
+
+
+def open_store(data_dir: Path) -> Database:
+    return open_database(data_dir, "advisor", Path(__file__).parent / "migrations")
+
+
+class Store:
+    def __init__(self, database: Database, connection: Connection, repo: str) -> None:
+        self.connection, self.repo, self.tables = connection, repo, database.tables
+
+    def add(self, run: RunRecorded) -> None:
+        """A part that is here already changes nothing."""
+        run_id, backfill = run.details.run_id, run.details.backfill
+        if not run.test_ids or run.details.fork or self._holds("parts", part_id=run.part_id):
+            return
+        # CI's own upload names its jobs otherwise, so the same results would count twice.
+        if backfill and self._holds("parts", run_id=run_id, backfill=False):
+            return
+        if not backfill:
+            self._delete("parts", run_id=run_id, backfill=True)
+        part = part_of(run)
+        roster = sha256(part.roster).hexdigest()[:32]
+        if not self._holds("rosters", roster=roster):
+            self._insert("rosters", roster=roster, test_ids=part.roster)
+        self._insert(
+            "parts",
+            part_id=run.part_id,
+            run_id=run_id,
+            backfill=backfill,
+            time=part.notes.time,
+            roster=roster,
+            notes=part.notes.model_dump_json(),
+            seconds=part.seconds.astype("<f4").tobytes(),
+        )
+        if not self._holds("unadvised"):
+            self._insert("unadvised")
+
+    def name(self, read: NamesRead) -> None:
+        names, at = {test.test_id: test.name for test in read.tests}, read.at.timestamp()
+        self._delete_among("names", "test_id", names)
+        if names:
+            rows = [{"test_id": test_id, "name": name} for test_id, name in names.items()]
+            self.connection.execute(insert(self.tables["names"]).values(repo=self.repo, at=at), rows)
+
+    def history(self, default_branches: Collection[str]) -> History:
+        """Of the latest runs. Older ones are dropped."""
+        self._drop_old_runs()
+        rosters = dict(self._rows("rosters", "roster", "test_ids"))
+        parts = (
+            Part(Notes.parse(notes), rosters[roster], np.frombuffer(seconds, "<f4"))
+            for notes, roster, seconds in self._rows("parts", "notes", "roster", "seconds")
+        )
+        history = History(parts, dict(self._rows("names", "test_id", "name")), default_branches)
+        dates = dict(self._rows("names", "test_id", "at"))
+        old = max(dates.values(), default=0) - _NAME_SECONDS
+        self._delete_among("names", "test_id", [i for i in dates.keys() - history.ids if dates[i] < old])
+        return history
+
+    def mark_advised(self) -> None:
+        self._delete("unadvised")
+
+    def revise(self, question: str, gist: str) -> int | None:
+        """The next revision of an answer, or None if it has not changed. "" is no news."""
+        said = self.tables["said"]
+        row = self.connection.execute(select(said).filter_by(repo=self.repo, question=question)).first()
+        if gist == (row.gist if row else ""):
+            return None
+        revision: int = row.revision + 1 if row else 1
+        self._delete("said", question=question)
+        self._insert("said", question=question, gist=gist, revision=revision)
+        return revision
+
+    def queue(self, messages: Iterable[Message]) -> None:
+        """They are sent if and only if the transaction commits."""
+        for message in messages:
+            row = {"subject": message.subject, "body": message.model_dump_json().encode()}
+            self.connection.execute(insert(self.tables["outbox"]), row)
+
+    def _drop_old_runs(self) -> None:
+        parts, rosters = self.tables["parts"], self.tables["rosters"]
+        runs = select(parts.c.run_id).filter_by(repo=self.repo).group_by(parts.c.run_id)
+        newest_first = runs.order_by(func.min(parts.c.time).desc(), parts.c.run_id)
+        if old := self.connection.scalars(newest_first.offset(KEPT_RUNS)).all():
+            self._delete_among("parts", "run_id", old)
+            in_use = select(parts.c.roster).filter_by(repo=self.repo)
+            unused = delete(rosters).filter_by(repo=self.repo)
+            self.connection.execute(unused.where(rosters.c.roster.not_in(in_use)))
+
+    def _rows(self, table: str, *columns: str) -> list[tuple[Any, ...]]:
+        wanted = select(*(self.tables[table].c[name] for name in columns))
+        return list(map(tuple, self.connection.execute(wanted.filter_by(repo=self.repo))))
+
+    def _holds(self, table: str, **values: object) -> bool:
+        found = select(self.tables[table].c.repo).filter_by(repo=self.repo, **values)
+        return self.connection.scalar(found.limit(1)) is not None
+
+    def _insert(self, table: str, **values: object) -> None:
+        self.connection.execute(insert(self.tables[table]), {"repo": self.repo, **values})
+
+    def _delete(self, table: str, **values: object) -> None:
+        self.connection.execute(delete(self.tables[table]).filter_by(repo=self.repo, **values))
+
+    def _delete_among(self, table: str, column: str, values: Iterable[str]) -> None:
+        ours = delete(self.tables[table]).filter_by(repo=self.repo)
+        for batch in batches(values):
+            self.connection.execute(ours.where(self.tables[table].c[column].in_(batch)))
