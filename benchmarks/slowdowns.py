@@ -69,7 +69,9 @@ def main() -> None:
         print(f"{what}: {count[what] / count['doublings, all']:.1%}")
     false, runs = count["false alarms"], count["test runs"]
     print(f"false alarms: {false} in {runs:,} test runs ({false / runs * 1e4:.2f} in 10,000)")
-    named, suspected, suspects = (count[k] / count["found"] for k in ("named", "suspected", "suspects"))
+    named, suspected, suspects = (
+        count[k] / count["found"] for k in ("named", "suspected", "suspects")
+    )
     print(f"commit named: {named:.1%}; among the suspects: {suspected:.1%}, of {suspects:.1f}")
 
 

@@ -9,8 +9,9 @@ from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.dispatching import Dispatcher
 from flakeproof_ingest.recording import bundle_of, record
 from flakeproof_scorer.scoring import Scoring
-from flakeproof_scorer.store import open_store, send_outbox
+from flakeproof_scorer.store import open_store
 from flakeproof_shared import subjects
+from flakeproof_shared.database.outbox import send_outbox
 from flakeproof_shared.messages.actions import ActionChanged, ActionReviewed
 from flakeproof_shared.messages.feedback import FEEDBACK
 from flakeproof_shared.messages.logs import LogJudged

@@ -12,7 +12,8 @@ from flakeproof_ingest.recording import record
 from flakeproof_scorer import news
 from flakeproof_scorer.judge import Judge, gist
 from flakeproof_scorer.scoring import Scoring
-from flakeproof_scorer.store import open_store, send_outbox
+from flakeproof_scorer.store import open_store
+from flakeproof_shared.database.outbox import send_outbox
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import id_of_test
 from flakeproof_shared.messages.feedback import VerdictCorrected

@@ -39,7 +39,9 @@ def _redacted(outages: list[Outage], settings: Settings) -> list[Outage]:
     texts = list({text for each in outages for text in (each.dependency, each.message)})
     clean = dict(zip(texts, redactor_for(settings).redact(texts), strict=True))
     return [
-        each.model_copy(update={"dependency": clean[each.dependency], "message": clean[each.message]})
+        each.model_copy(
+            update={"dependency": clean[each.dependency], "message": clean[each.message]}
+        )
         for each in outages
     ]
 

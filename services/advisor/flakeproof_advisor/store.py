@@ -59,7 +59,9 @@ class Store:
         self._delete_among("names", "test_id", names)
         if names:
             rows = [{"test_id": test_id, "name": name} for test_id, name in names.items()]
-            self.connection.execute(insert(self.tables["names"]).values(repo=self.repo, at=at), rows)
+            self.connection.execute(
+                insert(self.tables["names"]).values(repo=self.repo, at=at), rows
+            )
 
     def history(self, default_branches: Collection[str]) -> History:
         """Of the latest runs. Older ones are dropped."""
@@ -72,7 +74,9 @@ class Store:
         history = History(parts, dict(self._rows("names", "test_id", "name")), default_branches)
         dates = dict(self._rows("names", "test_id", "at"))
         old = max(dates.values(), default=0) - _NAME_SECONDS
-        self._delete_among("names", "test_id", [i for i in dates.keys() - history.ids if dates[i] < old])
+        self._delete_among(
+            "names", "test_id", [i for i in dates.keys() - history.ids if dates[i] < old]
+        )
         return history
 
     def mark_advised(self) -> None:
@@ -81,7 +85,9 @@ class Store:
     def revise(self, question: str, gist: str) -> int | None:
         """The next revision of an answer, or None if it has not changed. "" is no news."""
         said = self.tables["said"]
-        row = self.connection.execute(select(said).filter_by(repo=self.repo, question=question)).first()
+        row = self.connection.execute(
+            select(said).filter_by(repo=self.repo, question=question)
+        ).first()
         if gist == (row.gist if row else ""):
             return None
         revision: int = row.revision + 1 if row else 1

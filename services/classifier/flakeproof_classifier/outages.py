@@ -28,7 +28,8 @@ class Outages:
         said = {
             signature: f"{each.dependency} has been failing tests since {each.since:%F %R} UTC"
             for each in (DependenciesDegraded.parse(body).outages if body else [])
-            if each.since <= issued.started and not (each.recovered and each.recovered <= issued.started)
+            if each.since <= issued.started
+            and not (each.recovered and each.recovered <= issued.started)
             for signature in each.signatures
         }
         failures = [

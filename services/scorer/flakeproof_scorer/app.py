@@ -3,8 +3,9 @@
 import time
 
 from flakeproof_scorer.scoring import Scoring
-from flakeproof_scorer.store import open_store, send_outbox
+from flakeproof_scorer.store import open_store
 from flakeproof_shared import subjects
+from flakeproof_shared.database.outbox import send_outbox
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
 from flakeproof_shared.messages.runs import RunRecorded

@@ -1,7 +1,7 @@
 """The scorer's tables, for one repository within one transaction. They hold no raw text."""
 
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -164,15 +164,3 @@ def unjudged_repos(database: Database, now: float) -> list[str]:
     with database.engine.begin() as connection:
         due = select(unjudged.c.repo).where(unjudged.c.due <= now)
         return list(connection.scalars(due.distinct()))
-
-
-def send_outbox(database: Database, send: Callable[[str, bytes], None]) -> None:
-    """A crash midway sends some again, as the same bytes, which JetStream drops as duplicates."""
-    outbox = database.tables["outbox"]
-    with database.engine.begin() as connection:
-        rows = connection.execute(select(outbox).order_by(outbox.c.id)).all()
-    for row in rows:
-        send(row.subject, row.body)
-    if rows:
-        with database.engine.begin() as connection:
-            connection.execute(delete(outbox).where(outbox.c.id <= rows[-1].id))

@@ -61,7 +61,9 @@ def _nodes(root: Node) -> Iterator[tuple[Node, Function | None]]:
                 body = node.child_by_field_name("body") or node
                 first = _line(node)
                 last = node.end_point[0] + 1
-                function = Function(owner + name, first, last, min(last, max(first + 1, _line(body))))
+                function = Function(
+                    owner + name, first, last, min(last, max(first + 1, _line(body)))
+                )
                 owner = None
         yield node, function
         waiting += ((child, owner) for child in reversed(node.named_children))

@@ -37,7 +37,7 @@ def nearness(names: Sequence[str], changed: Collection[str]) -> tuple[list[float
     @cache
     def of(owner: str) -> tuple[float, str]:
         parts = _parts(owner)
-        files = [parts] + [parts[:-n] for n in (1, 2) if parts[-n:] and parts[-n][:1].isupper()]
+        files = [parts] + [parts[:-n] for n in (1, 2) if len(parts) > n and parts[-n][:1].isupper()]
         if path := next((own[file] for file in files if file and file in own), None):
             return _OWN_FILE, f"it is in {path}"
         stems = [_subject(part) for file in files for part in file[-1:]]

@@ -15,17 +15,16 @@ from flakeproof_shared.messages.advice import Slowdown
 LEAST_BEFORE, LEAST_AFTER = 5, 4
 LEAST_RUNS = LEAST_BEFORE + LEAST_AFTER
 LEAST_RATIO = 1.5
-_LEAST_TICKS = 4
+_LEAST_RAW_RATIO = 1.15
+_LEAST_TICKS = 1.5
 _BEFORE, _AFTER = 40, 20
 _HABIT_RUNS = 100
 # Logarithms of likelihood ratios.
-_TO_REPORT = 8.5
+_TO_REPORT = 7
 _TO_WITHDRAW = 3
 _TO_CLEAR_A_COMMIT = 3
+# Noise is taken to be Student's t, whose tails are heavy.
 _FREEDOM = 4
-_SOUGHT = 2
-_DOUBT = 0.5
-_LEAST_SHARE = 0.9
 _MEDIAN_DEVIATION = 0.765
 _MOST_SUSPECTS = 50
 _CANDIDATES_AT_ONCE = 20_000
@@ -94,20 +93,22 @@ def _evidence(series: Series, rows: Numbers, columns: Numbers) -> NDArray[np.flo
     known = np.minimum(columns, _HABIT_RUNS)
     # Two rough measures of its noise are better than one.
     noise = (series.noise[rows] + middle(np.abs(past - fast)) / _MEDIAN_DEVIATION) / 2
-    noise = np.maximum(noise, _LEAST_SHARE * series.noise[rows])
+    noise = np.maximum(noise, 0.9 * series.noise[rows])
     # Measured against a doubling at least, since chance makes small shifts far more often.
-    odds = _odds(after, fast, np.maximum(slow, fast + np.log(_SOUGHT)), noise[:, None])
+    odds = _odds(after, fast, np.maximum(slow, fast + np.log(2)), noise[:, None])
     # A test that is often this slow, as on a cache miss, has to be so for longer.
     habit = ((past > fast + 0.7 * (slow - fast)).sum(1) + 0.25) / (known + 1)
     evidence = np.nansum(np.minimum(odds, -np.log(habit)[:, None]), axis=1)
     # With few runs before, the fast level is itself in doubt.
-    evidence *= known / (known + _DOUBT * (after == after).sum(1))
+    evidence *= known / (known + (after == after).sum(1) / 2)
     is_large = (slow - fast >= np.log(LEAST_RATIO)) & (
         np.exp(slow) - np.exp(fast) >= _LEAST_TICKS * series.tick
     )
     # When the machines get quicker, a test that only waits seems slower beside the rest.
-    took = [middle(_window(series.raw, rows, columns, *span)) for span in ((-_BEFORE, 0), (0, _AFTER))]
-    return np.where(is_large[:, 0] & (took[1] > took[0]), evidence, 0)
+    took = [
+        middle(_window(series.raw, rows, columns, *span)) for span in ((-_BEFORE, 0), (0, _AFTER))
+    ]
+    return np.where(is_large[:, 0] & (took[1] - took[0] > np.log(_LEAST_RAW_RATIO)), evidence, 0)
 
 
 def _described(history: History, series: Series, row: int, column: int) -> Slowdown | None:
