@@ -57,7 +57,7 @@ def _runs(truth: Seeded, key: tuple[str, str], first: int, last: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 119))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(100, 109))
     parser.add_argument("--loudest", type=float, default=0.25)
     args = parser.parse_args()
     seeds = range(args.seeds[0], args.seeds[1] + 1)

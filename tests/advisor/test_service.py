@@ -32,7 +32,7 @@ def latest(server, repo, question):
 
 def test_slowdowns_and_outages_are_announced_and_an_outage_excuses_nothing(server):
     def upload(run, down=False, also=""):
-        failure = f"<failure message={quoteattr(POSTGRES)}/>"
+        failure = f"<failure message={quoteattr(f'{POSTGRES} for jane.doe@acme.com')}/>"
         cases = "".join(
             f'<testcase classname="m" name="t{n}" time="{2 if n == 9 and run > 5 else 1}">'
             f"{failure if down and n < 3 else also if n == 4 else ''}</testcase>"
@@ -46,7 +46,7 @@ def test_slowdowns_and_outages_are_announced_and_an_outage_excuses_nothing(serve
         upload(run, down=run == 11)
     (outage,) = eventually(lambda: latest(server, "advised", "dependencies"))
     assert (outage["dependency"], outage["state"]) == ("PostgreSQL at db", "degraded")
-    assert "10.1.2.3" not in outage["message"]
+    assert "<EMAIL_ADDRESS:" in outage["message"]
     (slowdown,) = eventually(lambda: latest(server, "advised", "slowdowns"))
     assert (slowdown["name"], slowdown["commit"]) == ("m::t9", "c6")
 

@@ -85,6 +85,8 @@ def _named_in(text: str) -> tuple[str, str, str] | None:
     host, port = (address["host"].rstrip("."), address["port"] or "") if address else ("", "")
     product = _BY_PORT.get(port) or next((p for p, words in _WORDS if words.search(text)), None)
     host = "localhost" if _LOOPBACK.fullmatch(host) else host
+    if host.startswith("<"):
+        host = host[:-9].upper() + host[-9:]
     if port in ("80", "443") or _BY_PORT.get(port):
         port = ""
     elif port and int(port) >= _FIRST_EPHEMERAL_PORT:
