@@ -204,17 +204,18 @@ class Engine:
 
     def _watch(self, work: Callable[[], T], end: Callable[[], None], which: dict[str, Any]) -> T:
         pool = ThreadPoolExecutor(1)
-        future, checked = pool.submit(work), time.monotonic()
+        future, due = pool.submit(work), time.monotonic() + _DISK_CHECK_SECONDS
         try:
             while not wait([future], timeout=0.1).done:
                 self._budget.check()
-                if time.monotonic() - checked > _DISK_CHECK_SECONDS:
+                if (began := time.monotonic()) > due:
                     sizes = []
                     with suppress(APIError):  # It may end while it is measured.
                         sizes = self._api.containers(size=True, filters=which)
                     for each in sizes:
                         self._check_size(each.get("SizeRootFs", 0))
-                    checked = time.monotonic()
+                    # The engine walks every new file to answer, which must not slow the build.
+                    due = began + max(_DISK_CHECK_SECONDS, 10 * (time.monotonic() - began))
             return future.result()
         finally:
             while not future.done():
