@@ -265,6 +265,17 @@ def test_an_error_suggests_its_repair(read, output, repair):
     assert next((words for words, _ in found), None) == repair
 
 
+def test_pins_that_keep_failing_give_way_to_the_date(read):
+    lock = json.dumps({"default": {"a": {"version": "==2"}, "b": {"version": "==2"}}})
+    python = read(TEST | {"requirements.txt": "a==1; os_name == 'posix'", "Pipfile.lock": lock})
+    assert recipe_of(python).files["constraints.txt"] == "b==2\n"
+    _, choices = next(
+        python.repairs(python.first().plus("loosened", "x", "y"), "No solution found")
+    )
+    files = python.recipe(choices).files
+    assert files["requirements.txt"] == 'a; os_name == "posix"\n' and "constraints.txt" not in files
+
+
 def test_a_package_that_debian_lacks_is_left_out():
     [(_, choices)] = system.repairs(Choices(system=("a1", "b1")), "E: Unable to locate package a1")
     assert choices.system == ("b1",)

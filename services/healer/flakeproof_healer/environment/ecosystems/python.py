@@ -86,13 +86,18 @@ class Python(Ecosystem):
         on = choices.switches
         manifest = None if "uninstalled" in on else self._manifest()
         wanted = [*([] if manifest else self._needs.to_run()), *self._needs.to_test()]
+        # Where a list and a lock file both pin a package, they often disagree.
+        pinned = [found[1] for line in wanted if (found := re.match(r"([\w.-]+)==", line))]
+        locked = self._needs.locked(but=[*pinned, *choices.loosened])
+        if "unpinned" in on:
+            wanted, locked = [re.sub(r"^([\w.\[\],-]+)[=~]=[^;]*", r"\1", n) for n in wanted], []
         root = f"{PROJECT}/{self.project.folder}".rstrip("/")
         folders = [each[5:] for each in on if each.startswith("path:")]
         folders += [] if manifest else ["", "src"]
         paths = [f"{root}/{folder}".rstrip("/") for folder in folders]
         lists = {
             "requirements": wanted,
-            "constraints": self._needs.locked(but=choices.loosened),
+            "constraints": locked,
             "overrides": choices.loosened,
             "excludes": choices.dropped,
         }

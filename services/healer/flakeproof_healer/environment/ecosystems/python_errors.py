@@ -80,6 +80,11 @@ def better_python(minor: int, output: str) -> int | None:
 def repairs(project: Project, choices: Choices, output: str) -> Iterator[Repair]:
     if "is missing an upload date" in output:
         yield "take today's dependencies, as the index has no dates", replace(choices, as_of=None)
+    # The resolver names one bad pin at a time, and there may be dozens.
+    if len(choices.loosened) > 1 and re.search(
+        r"No solution found|Failed to [a-z ]+ `\S+==", output
+    ):
+        yield "let the commit's date choose every version", choices.plus("switches", "unpinned")
     if "No solution found" in output:
         yield from _resolve(choices, " ".join(output.rpartition("No solution found")[2].split()))
     elif broken := re.search(rf"Failed to [a-z ]+ `({_NAME})(?:==| @ (?!file:))", output):
