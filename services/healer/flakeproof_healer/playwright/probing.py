@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -77,7 +78,7 @@ class Probing:
         arguments = [*_FLAGS, "--trace=off", "--max-failures=1000000", *self._repeats(provocation)]
         if len(tests) < len(self.tests({})):
             files = dict.fromkeys(_escaped(f"/{test.file}") + "$" for test in tests)
-            titles = "|".join(_BETWEEN.join(map(_escaped, test.path)) for test in tests)
+            titles = "|".join(self._patterns(tests))
             arguments += [f"--grep=/^{_BETWEEN}(?:{titles}){_BETWEEN}$/", *files]
         run = self._ask(arguments, plan, edits)
         own = [ended for ended in run.ended if ended.path == target.path]
@@ -124,8 +125,8 @@ class Probing:
 
     def _selection(self, provocation: Provocation) -> Sequence[Listed]:
         """Nothing, if Playwright cannot run them in this order."""
-        tests, wanted = self.tests({}), list(dict.fromkeys(provocation.order))
-        if [name for name in tests if name in wanted] != wanted:
+        tests, wanted = self.tests({}), dict.fromkeys(provocation.order)
+        if [name for name in tests if name in wanted] != list(wanted):
             return []
         # A serial group's earlier tests are part of each later one.
         chosen, groups = [], set()
@@ -134,6 +135,16 @@ class Probing:
                 chosen.append(test)
                 groups |= {test.serial} - {None}
         return chosen[::-1]
+
+    def _patterns(self, tests: Sequence[Listed]) -> list[str]:
+        """One for a whole file where that will do: an argument's length is limited."""
+        chosen = Counter(test.path[:2] for test in tests)
+        there = Counter(test.path[:2] for test in self.listing({}).listed)
+        paths = (t.path[:2] if chosen[t.path[:2]] == there[t.path[:2]] else t.path for t in tests)
+        return [
+            _BETWEEN.join(map(_escaped, path)) + " .*" * (len(path) == 2)
+            for path in dict.fromkeys(paths)
+        ]
 
     def _repeats(self, provocation: Provocation) -> list[str]:
         return ["--repeat-each=2"] if list(provocation.order) == [provocation.test] * 2 else []

@@ -137,14 +137,19 @@ class _Change:
         yield from self._sleeps()
         for old, new in self.kept:
             shown = f"`{short(text(old.node))}`"
-            if new.is_retried and not old.is_retried and not self._only_reads(old):
+            is_safe = not _waits(old) and self._only_reads(old)
+            if new.is_retried and not old.is_retried and not is_safe:
                 yield Objection(f"retries {shown}", only_hides=True)
             by_default = [self._known.expect_timeout] * bool(old.timeouts)
             if self._is_too_patient(new.timeouts or by_default, new, old):
                 yield Objection(f"lengthens the timeout of {shown}", only_hides=True)
         for each in self.added:
-            timed = (old for old, _ in self.kept if old.timeouts and old.within == each.within)
-            is_doubled = each.targets and any(old.targets == each.targets for old in timed)
+            # To wait for the same element twice is a longer timeout in disguise.
+            is_doubled = each.targets and any(
+                _waits(old) and new.targets == each.targets
+                for old, new in self.kept
+                if new.node == each.node.next_named_sibling
+            )
             if is_doubled or self._is_too_patient(each.timeouts, each):
                 yield Objection(f"waits longer, with `{short(text(each.node))}`", only_hides=True)
 
@@ -174,8 +179,6 @@ class _Change:
                 yield Objection(f"no longer waits before `{shown}`, which then holds at once")
 
     def _only_reads(self, old: Statement) -> bool:
-        if old.assertion and (old.assertion.matcher in WEB_FIRST or old.assertion.only_reads):
-            return True
         parts = old.assertion.parts if old.assertion else [old.node]
         return all(
             calls.name(call) in calls.READS | calls.LOCATORS | calls.PURE
@@ -193,6 +196,11 @@ class _Change:
             names & set(s.words) for s in self._new if s.within[: len(old.within)] == old.within
         )
         return _is_declaration(old) and not is_used and not old.blocks and self._only_reads(old)
+
+
+def _waits(statement: Statement) -> bool:
+    claim = statement.assertion
+    return bool(statement.timeouts or (claim and claim.matcher in WEB_FIRST))
 
 
 def _rows(node: Node) -> range:

@@ -1,5 +1,6 @@
 """Judges the statements that a patch adds to test code. What is not known to be safe is refused."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ from flakeproof_healer.checks import short
 from flakeproof_healer.playwright.code import calls
 from flakeproof_healer.playwright.code.statements import Statement
 from flakeproof_healer.splicing import ancestors
-from flakeproof_shared.smells.nodes import dotted, field, holds, variables
+from flakeproof_shared.smells.nodes import arguments, dotted, field, holds, variables
 from flakeproof_shared.syntax import text, walk
 
 _FORBIDDEN = {
@@ -48,6 +49,7 @@ _SAFE = {
     *("ok", "status", "method", "request", "json", "text", "RegExp"),
     *("querySelector", "querySelectorAll", "getElementById", "hasAttribute", "contains"),
 }
+_PLAYWRIGHTS = re.compile(r"\b(page|request|context|browser|test|process)\.|\)\.")
 _CHANGES = {"assignment_expression", "augmented_assignment_expression", "update_expression"}
 _LEAVES = {"return_statement", "break_statement", "continue_statement"}
 _LOOPS = {"for_statement", "for_in_statement", "while_statement", "do_statement"}
@@ -103,15 +105,15 @@ def _calls(statement: Statement, defined: set[str], may_set_up: bool) -> Iterato
             yield Objection(f"{_FORBIDDEN[name]}, with `{dotted(node)}`")
         elif name in _HIDING:
             yield Objection(f"{_HIDING[name]}, with `{dotted(node)}`", only_hides=True)
-        elif (
-            name in defined
-            and name not in calls.INPUTS
-            and "." not in dotted(node).removeprefix("this.")
+        elif name == "waitForFunction" and not any(
+            a.type in calls.FUNCTIONS for a in arguments(node)
         ):
+            yield Objection("runs a script in the page that cannot be read")
+        elif name in defined and not _PLAYWRIGHTS.search(dotted(node)):
             continue
         elif name in calls.INPUTS and not may_set_up:
             yield Objection(f"makes the test do more than it did, with `{dotted(node)}`")
-        elif name and not (name in _SAFE or name in defined or is_matcher or may_set_up):
+        elif name and not (name in _SAFE or is_matcher or may_set_up):
             yield Objection(f"adds a call of `{dotted(node)}`, whose effect cannot be checked")
 
 

@@ -39,7 +39,9 @@ module.exports = info => {
         call.claim = JSON.stringify([args[0], !!isNot, expressionArg, expectedText, expectedNumber, expectedValue]);
       }
       if (kind === 'input' && state.inputs++ === plan.fault) return undefined;
-      if (kind === 'input' && plan.rivals) call.element = await describe(frame, selector, 1000);
+      // Before the action, which may remove the element. Waiting for it must not hide a race.
+      const wait = plan.linger ? Math.min(2000, (options.timeout || Infinity) / 10) : plan.patience;
+      if (kind === 'input' && plan.rivals) call.element = await describe(frame, selector, wait);
       if (isAction) {
         state.actedAt = Infinity;
         // Time that flakeproof takes from the test is given back.

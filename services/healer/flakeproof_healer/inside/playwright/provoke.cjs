@@ -1,11 +1,17 @@
 // Preloaded into every Node process of a run. FLAKEPROOF_PLAN says what to provoke, as JSON:
 // {"responses": ms}, {"timers": ms}, {"throttle": rate}, {"seed": number}.
 const { createRequire } = require('module');
+const { isMainThread } = require('worker_threads');
 const { plan, tell } = require('./plan.cjs');
 
 const entry = process.argv[1] || '';
 const isWorker = /playwright.*\/lib\/(common\/process|worker\/workerProcessEntry)\.js$/.test(entry);
-const isTool = /\/(playwright|playwright\/test)\/cli\.js$|\/(playwright|np[mx]|np[mx]-cli\.js)$/.test(entry);
+const isRunner = /node_modules\/(@playwright\/test\/cli\.js|playwright\/cli\.js|\.bin\/playwright)$/.test(entry);
+
+function load(name) {
+  const own = createRequire(require('fs').realpathSync(entry));
+  return (isRunner ? createRequire(own.resolve('playwright/package.json')) : own)(name);
+}
 
 // Also runs in pages. The salt keeps two workers, or two loads, from drawing the same "unique" name.
 function watchRandom(seed, salt, drew, isExempt) {
@@ -78,9 +84,8 @@ async function provoke(context, info, calls) {
   };
 }
 
-function hookBrowsers(load) {
-  const info = () => load('../index.js').test.info();
-  const calls = require('./calls.cjs')(info);
+// Falls back on the machine's Chromium. Without `events`, a person is reproducing the failure.
+function hookLaunch(prepare) {
   const type = Object.getPrototypeOf(load('playwright-core').chromium);
   const { launch } = type;
   type.launch = async function (given) {
@@ -88,11 +93,17 @@ function hookBrowsers(load) {
     const browser = await launch.call(this, options).catch(error => {
       const isMissing = /executable doesn't exist|distribution '.*' is not found/i.test(error.message);
       if (!isMissing || this.name() !== 'chromium' || !plan.chromium) throw error;
-      // Some versions ask for a headless mode that Chromium has since lost.
-      const flags = { ignoreDefaultArgs: ['--headless=old'], headless: true };
-      const args = [...(given?.args ?? info().project.use.launchOptions?.args ?? []), '--headless'];
-      return launch.call(this, { ...options, ...flags, args, channel: undefined, executablePath: plan.chromium });
+      return launch.call(this, { ...options, channel: undefined, executablePath: plan.chromium });
     });
+    prepare?.(browser);
+    return browser;
+  };
+}
+
+function hookWorker() {
+  const info = () => load('../index.js').test.info();
+  const calls = require('./calls.cjs')(info);
+  hookLaunch(browser => {
     const newContext = browser.newContext.bind(browser);
     browser.newContext = async settings => {
       // A video needs Playwright's ffmpeg, which may not be here.
@@ -100,12 +111,13 @@ function hookBrowsers(load) {
       if (!plan.test || plan.test[0] === info().project.name) await provoke(context, info, calls);
       return context;
     };
-    return browser;
-  };
+  });
 }
 
-if (require('worker_threads').isMainThread && !isTool) {
-  if (isWorker) hookBrowsers(createRequire(entry));
+if (isMainThread && isRunner) {
+  if (!plan.list) hookLaunch(); // A global set-up may sign in with a browser.
+} else if (isMainThread && !/\/np[mx](-cli\.js)?$/.test(entry)) {
+  if (isWorker) hookWorker();
   // Playwright's own draws come at any time, and would shift the test's.
   const isPlaywright = () => isWorker && /node_modules\/playwright/.test(new Error().stack.split('\n')[3]);
   watchRandom(plan.seed, () => process.env.TEST_WORKER_INDEX, () => tell({ sign: 'random' }), isPlaywright);

@@ -72,6 +72,8 @@ class Reader:
         if is_awaited and body and body.type == "statement_block":
             # A step around statements changes nothing, and `toPass` only retries them.
             for each in self.statements(body, within):
+                for options in given if assertion else ():
+                    self._note_timeout(each, options)
                 yield replace(each, is_retried=each.is_retried or bool(assertion))
         elif is_awaited and call and nodes.dotted(call) == "Promise.all" and len(given) == 1:
             for part in nodes.children(given[0]) if given[0].type == "array" else given:

@@ -8,7 +8,7 @@ from flakeproof_healer.playwright.code import calls
 from flakeproof_healer.playwright.code.assertions import Assertion, assertion_in, web_first
 from flakeproof_healer.playwright.recipes import Source
 from flakeproof_healer.runner import Edits
-from flakeproof_healer.splicing import ancestors, inserting, replacing
+from flakeproof_healer.splicing import ancestors, replacing
 from flakeproof_shared.smells.nodes import arguments, children, field, variables
 from flakeproof_shared.syntax import text
 
@@ -19,7 +19,8 @@ def patches(
     """`patience` is how long the project's assertions wait."""
     old = assertion_in(statement)
     function = next((node for node in ancestors(statement) if node.type in calls.FUNCTIONS), None)
-    if not (old and old.is_one_shot and function):
+    is_async = function and any(child.type == "async" for child in function.children)
+    if not (old and old.is_one_shot and is_async):
         return
     lines = [(source.path, part.start_point.row + 1) for part in old.parts]
     if not (old.only_reads or any(line in reading_lines for line in lines)):
@@ -36,11 +37,7 @@ def patches(
     if written:
         splices = [replacing(children(statement)[0], written)]
         splices += map(source.removing, [*removed, *([sleep] if sleep else [])])
-        is_async = any(child.type == "async" for child in function.children)
-        if is_async or function.type == "arrow_function":
-            yield source.with_splices(
-                splices + [inserting(function.start_byte, "async ")] * (not is_async)
-            )
+        yield source.with_splices(splices)
 
 
 def _waiting(new: Assertion, options: list[str]) -> str:
