@@ -73,7 +73,8 @@ def made_to_wait(folder, source, failing="expect(", reading_lines=()):
             "await expect.poll(async () => (await page.$$('li')).length).toBe(2);",
         ),
         (
-            "await page.waitForTimeout(200); // Let it load.\nconst t = await row.textContent();\nexpect(t).toBe('a');",
+            "await page.waitForTimeout(200); // Let it load.\n"
+            "const t = await row.textContent();\nexpect(t).toBe('a');",
             "await expect(row).toHaveText('a');",
         ),
         (
@@ -81,8 +82,10 @@ def made_to_wait(folder, source, failing="expect(", reading_lines=()):
             "await expect(rows).toHaveCount(3, { timeout: 8000 });",
         ),
         (
-            "const t = await row.textContent();\nconsole.log(t);\nexpect(await rows.count()).toBe(1);",
-            "const t = await row.textContent();\nconsole.log(t);\nawait expect(rows).toHaveCount(1);",
+            "const t = await row.textContent();\nconsole.log(t);\n"
+            "expect(await rows.count()).toBe(1);",
+            "const t = await row.textContent();\nconsole.log(t);\n"
+            "await expect(rows).toHaveCount(1);",
         ),
         (
             "await page.waitForTimeout(200);\nexpect(await rows.count()).toBe(0);",

@@ -27,7 +27,8 @@ LINES = [
 FILES = {
     SPEC: spec("\n".join(LINES), HEAD),
     "e2e/badge.ts": "import { expect } from '@playwright/test';\nimport data from './data.json';\n"
-    "export async function checkBadge(page) {\n  await expect(page.locator('b')).toHaveText(data.n);\n}\n",
+    "export async function checkBadge(page) {\n"
+    "  await expect(page.locator('b')).toHaveText(data.n);\n}\n",
     "e2e/data.json": '{"n": "3"}',
     "e2e/cart.spec.ts-snapshots/cart-linux.png": "old",
     "playwright.config.ts": "export default {\n  retries: 0,\n  testDir: 'e2e',\n};\n",
@@ -79,7 +80,8 @@ def test_a_sound_repair_meets_no_objection(project, new):
 @pytest.mark.parametrize(
     "new",
     [
-        f"const answered = page.waitForResponse((r) => r.url().includes('/api'));\n{CLICK}\nawait answered;",
+        f"const answered = page.waitForResponse((r) => r.url().includes('/api'));\n"
+        f"{CLICK}\nawait answered;",
         "await Promise.all([page.waitForResponse('**/api'), page.locator('#load').click()]);",
     ],
 )

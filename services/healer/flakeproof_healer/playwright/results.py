@@ -37,7 +37,7 @@ class Facts(BaseModel):
 
 class Offer(BaseModel):
     steps: list[
-        tuple[Literal["getByTestId", "getByLabel", "getByRole"], str]
+        tuple[Literal["getByTestId", "getByLabel", "getByRole", "getByText", "locator"], str]
         | tuple[Literal["getByRole"], str, str]
     ]
     selector: str

@@ -7,7 +7,7 @@ export default defineConfig({
   retries: 2,
   expect: { timeout: 4000 },
   webServer: { command: `node server.js ${port}`, port },
-  use: { baseURL: `http://127.0.0.1:${port}`, video: 'retain-on-failure' },
+  use: { baseURL: `http://127.0.0.1:${port}` },
   projects: [
     { name: 'firefox', use: devices['Desktop Firefox'] },
     { name: 'chromium', use: { ...devices['Desktop Chrome'], viewport: { width: 400, height: 200 } } },

@@ -1,6 +1,6 @@
 const http = require('http');
 
-const sometimes = () => Math.random() < 0.7;
+const sometimes = () => Math.random() < 0.55;
 const pages = {
   '/cart': () => `
     <button data-testid="load">Load</button><p id="count">none</p><p id="total">none</p>

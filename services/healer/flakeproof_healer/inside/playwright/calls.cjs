@@ -41,7 +41,7 @@ module.exports = info => {
       if (kind === 'input' && state.inputs++ === plan.fault) return undefined;
       // Before the action, which may remove the element. Waiting for it must not hide a race.
       const wait = plan.linger ? Math.min(2000, (options.timeout || Infinity) / 10) : plan.patience;
-      if (kind === 'input' && plan.rivals) call.element = await describe(frame, selector, wait);
+      if (kind === 'input' && selector && plan.rivals) call.element = await describe(frame, selector, wait);
       if (isAction) {
         state.actedAt = Infinity;
         // Time that flakeproof takes from the test is given back.
@@ -80,6 +80,8 @@ module.exports = info => {
     for (const name of INPUTS) wrap(frame, name, 'input', (self, args) => [self, args[0]]);
     for (const name of LOOKS) wrap(frame, name, 'look', (self, args) => [self, args[0]]);
     for (const name of ['_expect', 'count', 'waitFor']) wrap(locator, name, 'look', self => [self._frame, self._selector]);
+    for (const name of ['press', 'type']) wrap(Object.getPrototypeOf(page.keyboard), name, 'input', () => []);
+    wrap(Object.getPrototypeOf(page.mouse), 'click', 'input', () => []);
     wrap(frame, 'goto', 'load', self => [self]);
     wrap(frame, 'waitForTimeout', 'sleep', self => [self]);
     for (const name of ['reload', 'goBack', 'goForward']) wrap(Object.getPrototypeOf(page), name, 'load', () => []);

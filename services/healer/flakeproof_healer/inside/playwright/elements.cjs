@@ -1,8 +1,9 @@
 // Asks the browser which other locators name the very node that a selector does.
+const { setTimeout: sleep } = require('timers/promises');
 const { plan } = require('./plan.cjs');
 
 const INTO_FRAME = ' >> internal:control=enter-frame >> ';
-const TIMELESS = /^(is|count|\$)|Content$|^inner|Value$|^getAttribute/;
+const READ = /^(is|inner|count|textContent|inputValue|getAttribute|\$+eval)/;
 
 // In the page. The role and name are guesses, which Playwright's own engines then check.
 function facts(node, testIdAttribute) {
@@ -24,7 +25,13 @@ function facts(node, testIdAttribute) {
   };
 }
 
-function offers(frame, { test_id, role, name, label, within }) {
+function countTags() {
+  const counts = {};
+  for (const { localName } of document.querySelectorAll('*')) counts[localName] = (counts[localName] || 0) + 1;
+  return counts;
+}
+
+function offers(frame, { tag, text, test_id, role, name, label, within }) {
   const own = [
     test_id && [['getByTestId', test_id]],
     role && name && [['getByRole', role, name]],
@@ -32,17 +39,20 @@ function offers(frame, { test_id, role, name, label, within }) {
     role && [['getByRole', role]],
   ].filter(Boolean);
   const scoped = within ? own.map(steps => [['getByTestId', within], ...steps]) : [];
-  return [...own, ...scoped].map(steps => ({
-    steps,
-    selector: steps.reduce((from, [method, value, name]) => from[method](value, name ? { name, exact: true } : method === 'getByLabel' ? { exact: true } : undefined), frame)._selector,
-  }));
+  const weaker = [
+    within && !role && [['getByTestId', within], ['locator', tag]],
+    text && !role && [['getByText', text]],
+  ].filter(Boolean);
+  const step = (from, [method, value, name]) =>
+    from[method](value, ...(name || /Label|Text/.test(method) ? [{ name, exact: true }] : []));
+  return [...own, ...scoped, ...weaker].map(steps => ({ steps, selector: steps.reduce(step, frame)._selector }));
 }
 
 async function describe(frame, selector, wait) {
   const all = each => describe.query.call(frame, each).catch(() => []);
   let nodes = await all(selector);
   for (const end = Date.now() + wait; !nodes.length && Date.now() < end;) {
-    await new Promise(resolve => setTimeout(resolve, 50));
+    await sleep(50);
     nodes = await all(selector);
   }
   try {
@@ -57,8 +67,7 @@ async function describe(frame, selector, wait) {
         await nodes[0].evaluate((_, [a, b]) => a.every((node, index) => node === b[index]), [nodes, theirs]).catch(() => false);
       rivals[rival] = { same: isSame, count: theirs.length, facts: theirs.length === 1 ? await theirs[0].evaluate(facts, attribute) : undefined };
     }
-    const tags = await frame.evaluate(() => [...document.querySelectorAll('*')].reduce((sum, { localName }) => ({ ...sum, [localName]: (sum[localName] || 0) + 1 }), {}));
-    return { count: nodes.length, facts: own, offers: offered, rivals, tags };
+    return { count: nodes.length, facts: own, offers: offered, rivals, tags: await frame.evaluate(countTags) };
   } catch {
     return undefined; // The page went away.
   }
@@ -66,12 +75,15 @@ async function describe(frame, selector, wait) {
 
 // Whether a step that failed would have worked, or a read have seen another value, a little later.
 async function holdsLater(call, result, frame, again) {
-  if (call.method === '_expect') return call.failed && (await again(plan.linger).catch(() => result)).matches !== result.matches;
-  const isRead = TIMELESS.test(call.method) && !call.method.startsWith('$') && call.at.some(([file, line]) => plan.reads.includes(`${file}:${line}`));
-  for (const end = Date.now() + plan.linger; (isRead || (call.failed && !call.element?.count)) && Date.now() < end;) {
-    await new Promise(resolve => setTimeout(resolve, 100));
-    if (isRead ? (await again(100).catch(() => result)) !== result : (await describe.query.call(frame, call.selector).catch(() => [])).length) return true;
-  }
+  if (call.method === '_expect')
+    return call.failed && (await again(plan.linger).catch(() => result)).matches !== result.matches;
+  const isRead = READ.test(call.method) && call.at.some(([file, line]) => plan.reads.includes(`${file}:${line}`));
+  if (!isRead && !(call.failed && !call.element?.count)) return false;
+  const hasChanged = isRead
+    ? async () => JSON.stringify(await again(100)) !== JSON.stringify(result)
+    : async () => (await describe.query.call(frame, call.selector)).length > 0;
+  for (const end = Date.now() + plan.linger; Date.now() < end; await sleep(100))
+    if (await hasChanged().catch(() => false)) return true;
   return false;
 }
 

@@ -1,6 +1,7 @@
 // Preloaded into every Node process of a run. FLAKEPROOF_PLAN says what to provoke, as JSON:
 // {"responses": ms}, {"timers": ms}, {"throttle": rate}, {"seed": number}.
 const { createRequire } = require('module');
+const { setTimeout: sleep } = require('timers/promises');
 const { isMainThread } = require('worker_threads');
 const { plan, tell } = require('./plan.cjs');
 
@@ -34,11 +35,12 @@ function watchRandom(seed, salt, drew, isExempt) {
 function holdTimers(late, saw) {
   const set = window.setTimeout;
   let since = 0;
-  for (const type of ['load', 'click', 'input', 'keydown'])
-    addEventListener(type, () => (since = performance.now()), true);
+  const types = ['load', 'click', 'input', 'keydown', 'submit'];
+  for (const type of types) addEventListener(type, () => (since = performance.now()), true);
   window.setTimeout = (action, delay, ...rest) => {
     if (!(delay >= 10)) return set(action, delay, ...rest);
     saw();
+    if (types.includes(window.event?.type)) since = performance.now(); // setContent drops listeners.
     const left = document.readyState === 'complete' ? since + late - performance.now() : late;
     return set(action, Math.max(delay, left + delay / 100), ...rest);
   };
@@ -52,7 +54,25 @@ const pageScript = `{
   (${holdTimers})(${plan.timers || 0}, () => tell('timer'));
 }`;
 
-const sleep = ms => new Promise(resolve => setTimeout(resolve, ms));
+const isData = request => ['fetch', 'xhr'].includes(request.resourceType());
+const held = new WeakSet();
+
+// Of a context or a page. The newest route is asked first, so ours follows each of the test's mocks.
+async function intercept(owner, calls) {
+  if (!plan.responses && plan.fault !== 'responses') return;
+  const hold = async (route, request) => {
+    if (!isData(request) || held.has(request)) return route.fallback();
+    if (!plan.responses) return route.fulfill({ status: 500 });
+    held.add(request);
+    // From the last action, so that a chain of requests is late once, not once for each.
+    await sleep(Math.max(100, Math.min(calls.actedAt, Date.now()) + plan.responses - Date.now()));
+    await route.fallback();
+  };
+  const route = owner.route.bind(owner);
+  const add = () => route(() => true, (...given) => hold(...given).catch(() => {}));
+  owner.route = (...given) => Promise.all([route(...given), add()]).then(([result]) => result);
+  if (owner.newPage) await add();
+}
 
 async function provoke(context, info, calls) {
   if (plan.patience && !info().project.use.actionTimeout) {
@@ -61,21 +81,13 @@ async function provoke(context, info, calls) {
   }
   await context.exposeFunction('__flakeproof', sign => tell({ sign: String(sign) }));
   await context.addInitScript(pageScript);
-  const isData = request => ['fetch', 'xhr'].includes(request.resourceType());
   context.on('request', request => isData(request) && calls.requested(request));
-  if (plan.responses || plan.fault === 'responses') {
-    await context.route(() => true, async (route, request) => {
-      if (!isData(request)) return route.fallback().catch(() => {});
-      if (!plan.responses) return route.fulfill({ status: 500 }).catch(() => {});
-      // From the last action, so that a chain of requests is late once, not once for each.
-      await sleep(Math.max(100, Math.min(calls.actedAt, Date.now()) + plan.responses - Date.now()));
-      await route.fallback().catch(() => {});
-    });
-  }
+  await intercept(context, calls);
   const newPage = context.newPage.bind(context);
   context.newPage = async () => {
     const page = await newPage();
     calls.watch(page);
+    await intercept(page, calls);
     if (plan.throttle && context.browser().browserType().name() === 'chromium') {
       const session = await context.newCDPSession(page);
       await session.send('Emulation.setCPUThrottlingRate', { rate: plan.throttle });

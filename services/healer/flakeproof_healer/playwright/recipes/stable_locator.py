@@ -62,7 +62,7 @@ def _written(offer: Offer, quote: str) -> str:
     parts = []
     for method, value, *name in offer.steps:
         options = [f"name: {quoted(each, quote)}" for each in name]
-        options += ["exact: true"] * (bool(name) or method == "getByLabel")
+        options += ["exact: true"] * (bool(name) or method in ("getByLabel", "getByText"))
         more = f", {{ {', '.join(options)} }}" if options else ""
         parts.append(f".{method}({quoted(value, quote)}{more})")
     return "".join(parts)

@@ -34,9 +34,9 @@ def measured(run: Run) -> str | None:
 
 
 def proposals(runs: Sequence[Run], files: Archive, project: str) -> Iterator[Baseline]:
-    """Only of images that two runs drew alike: another would fail again."""
+    """Only of images that every run drew alike: another would fail again."""
     drawn = [[actual.data for _, actual in _pairs(run)] for run in runs]
-    for expected, actual in _pairs(runs[0]) if len(runs) > 1 else ():
+    for expected, actual in _pairs(runs[0]):
         from flakeproof_healer.playwright.screenshots.comparing import compare
 
         path = _baseline_path(expected, files, project)

@@ -9,3 +9,8 @@ test('shows the banner', async ({ page }) => {
   await page.goto('/banner');
   await expect(page).toHaveScreenshot('banner.png');
 });
+
+test('cancels an order', async ({ page }) => {
+  await page.goto('/checkout');
+  await page.locator('#btn-0a0a').click({ timeout: 1000 });
+});
