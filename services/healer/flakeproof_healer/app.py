@@ -16,6 +16,7 @@ from flakeproof_healer.recorded import Orders
 from flakeproof_healer.root_cause import finish
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
+from flakeproof_shared.messages.baselines import fitted
 from flakeproof_shared.messages.follow_ups import ProofRequested, PullRequestEnded
 from flakeproof_shared.messages.orders import OrderRecorded
 from flakeproof_shared.messages.repairs import Repair, RepairRequested
@@ -35,7 +36,7 @@ def build(settings: Settings, bus: Bus) -> Service:
 class _Healer:
     def __init__(self, settings: Settings, bus: Bus) -> None:
         self._settings, self._bus = settings, bus
-        self._shop = shop = Workshop(settings, bus, bus.stop, bus.publish)
+        self._shop = shop = Workshop(settings, bus, bus.stop, bus.publish, images=bus)
         self._ledger = Ledger(shop.database)
         self._orders = Orders(shop.database, settings.retention_days)
         self._sandbox_name = settings.sandbox or "docker"
@@ -66,10 +67,9 @@ class _Healer:
             raise BadInput("the repository is not among the healer's `repositories`")
         if repair := self._repair(request, delivery, patch):
             about = request.model_dump(include={"test_id", "name", "commit"})
+            about["baselines"] = fitted(repair.baselines, self._bus.connection.max_payload * 3 // 4)
             # Published first: a crash before the note repeats the repair, and never loses it.
-            self._bus.publish(
-                finish(repair, request.repo, self._sandbox_name, **about, baselines=[])
-            )
+            self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
             self._ledger.note(request, repair.outcome)
             REPAIRS.labels(repair.outcome).inc()
 

@@ -10,7 +10,8 @@ from flakeproof_healer.search import repeats
 from flakeproof_healer.sweeps import Sweeps
 
 _SEEDS = 24
-_REPEATS = 6
+_REPEATS = 12
+_SCREENSHOT_REPEATS = 3
 _SEEDS_AFTER_A_PATCH = 3
 
 
@@ -25,16 +26,22 @@ class SlowReproduction(Reproduction):
         if outcome == "passed":
             self._begin("trying delays and a slow CPU")
             yield sweeps.rough()
+        most = _SCREENSHOT_REPEATS if runner.baselines() else _SEEDS if drew else _REPEATS
         self._begin("trying random seeds" if drew else "running the test again")
-        if drew and (found := sweeps.seeds(_SEEDS, seconds)):
+        if drew and (found := sweeps.seeds(most, seconds)):
             if outcome == "failed":  # A delay is the harder test of a patch.
                 yield Sweeps(runner, found.passing, "failed", {}).rough()
             yield found
-        again = (self._outcome(alone, {}) for _ in repeats(0 if drew else _REPEATS, seconds))
+        again = (self._outcome(alone, {}) for _ in repeats(0 if drew else most, seconds))
         if sweeps.unsteady or wanted in again:
             self._unsteady = True
+            if outcome == "failed":
+                yield Sweeps(runner, alone, "failed", {}).rough()
             yield self._confirmed_by_rate(Finding("unknown", alone, alone))
             return
+        if outcome == "failed" and not runner.baselines():
+            self._begin("trying whether the test passes at another pace")
+            yield sweeps.rough()
         self._begin("trying the earlier tests first")
         if outcome == "passed":
             yield self._twice(alone, {})

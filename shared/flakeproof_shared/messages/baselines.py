@@ -1,5 +1,6 @@
 """A new screenshot baseline, which only a person can approve."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,3 +26,13 @@ class Baseline(Record):
     after: Png = None
     """The proposed file."""
     difference: Png = None
+
+
+def fitted(baselines: Sequence[Baseline], room: int) -> list[Baseline]:
+    """Within so many bytes of images. The repository has `before`, so that goes first."""
+    kept = list(baselines)
+    for name in ("before", "difference", "after"):
+        if sum(len(png or "") for b in kept for png in (b.before, b.after, b.difference)) > room:
+            note = f" The `{name}` image is too large for a message; `flakeproof heal` saves it."
+            kept = [b.model_copy(update={name: None, "reason": b.reason + note}) for b in kept]
+    return kept

@@ -1,12 +1,15 @@
 import base64
 import hashlib
 import io
+import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont
 
+from flakeproof.heal.showing import report
 from flakeproof_healer.playwright.results import Ended, Run
 from flakeproof_healer.playwright.screenshots.comparing import compare
 from flakeproof_healer.playwright.screenshots.proposing import proposals
@@ -14,6 +17,8 @@ from flakeproof_healer.playwright.screenshots.vision import with_opinion
 from flakeproof_pii_gate.images import Images
 from flakeproof_pii_gate.redactor import PresidioRedactor
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.messages.baselines import fitted
+from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.model.client import ModelClient
 from flakeproof_shared.settings import load_settings
 from tests.healer.playwright.samples import archive_of
@@ -114,3 +119,20 @@ def test_the_model_sees_only_images_that_pass_the_gate(tmp_path, monkeypatch):
     assert opinions[1].opinion.startswith("To a model it looks broken: Ask <EMAIL_ADDRESS:")
     [request] = api.requests
     assert str(request).count("image/png") == 3
+
+
+def test_the_proposed_image_is_the_last_to_be_left_out_of_a_message(tmp_path):
+    [whole] = proposed(tmp_path, page(), page(y=9))
+    assert fitted([whole], 1 << 20) == [whole]
+    [lean] = fitted([whole], len(whole.after))
+    assert (lean.before, lean.after, lean.difference) == (None, whole.after, None)
+    assert "too large" in lean.reason
+
+
+def test_the_command_saves_the_images_and_prints_their_paths(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    baselines = proposed(tmp_path / "shop", page(), page(y=9))
+    report(Repair(outcome="diagnosed", reason="It differs.", baselines=baselines), as_json=True)
+    [shown] = json.loads(capsys.readouterr().out)["baselines"]
+    assert [Path(shown[name]).read_bytes() for name in ("before", "after")] == [page(), page(y=9)]
+    assert Path(shown["difference"]).parent.stat().st_mode & 0o077 == 0

@@ -146,7 +146,10 @@ CASES = {
         .step("innerText", "p")
         .step('Expect "toBe"', error=MISMATCH)
     ],
-    "timing still_loading": [Recording(["P", {}, "Loading…"]).mismatch()],
+    "timing still_loading": [
+        Recording(["P", {}, "Loading…"]).step("click", "#next", TIMEOUT),
+        clicked().step("expect", "p", MISMATCH.replace("0", "Loading…"), [FOUND]),
+    ],
     "timing not_actionable": [
         clicked().step("click", "p", TIMEOUT, [FOUND, "<div></div> intercepts pointer events"])
     ],
@@ -160,6 +163,7 @@ CASES = {
     "unknown page_error": [clicked().thrown("pay is not defined").mismatch()],
     "unknown wrong_value": [
         clicked().request("/api", 200, 5).mismatch(),
+        Recording(["B", {}, "Loading ads…"]).mismatch(),
         clicked().request("/favicon.ico").request("/logo.png", 500, 5).mismatch(),
         clicked().request("/api", 503, 5).request("/api", 200, 5).mismatch(),
         clicked().request("/old").step("reload").mismatch(),

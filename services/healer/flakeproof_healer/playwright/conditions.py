@@ -13,6 +13,7 @@ _KINDS = {
     "responses": ("late responses", "with responses {} ms late"),
     "timers": ("late timers", "with the page's timers {} ms late"),
     "throttle": ("a slow CPU", "with the browser's CPU {} times slower"),
+    "pause": ("a pause before each read", "with a pause of {} ms before it reads the page"),
 }
 _OUTLASTING = " that outlast a short timeout"
 
@@ -40,6 +41,9 @@ def conditions_for(run: Run) -> Sequence[Condition]:
     found = [_condition(kind, late) for kind in kinds] + [_condition("throttle", 6)]
     if shortest < min(patience, DEFAULT_EXPECT_TIMEOUT):
         found += [_condition(kind, longest + shortest + 1000, _OUTLASTING) for kind in kinds]
+    if run.outcome == "failed" and run.calls and not run.calls[-1].failed:
+        # A race that is always lost here shows itself by passing once the test is slower.
+        found.insert(0, _condition("pause", 0.6 * patience))
     return found
 
 

@@ -34,9 +34,8 @@ class Situation:
         self.product_fault: str | None = None
         self._drift: identity.Drift | None = None
         self.failure = probing.seek(finding.failing, edits, "failed") or Run()
-        # A selector that fails by chance may have happened to fail under a delay.
-        is_unfound = any(call.found == 0 for call in self.failure.calls[-1:])
-        if finding.cause in ("random", "unknown") or (finding.cause == "timing" and is_unfound):
+        # Under a delay, a step that gave up may still have met a selector that fails by chance.
+        if finding.cause != "timing" or _gave_up(self.failure):
             self._compare_runs()
         if self.cause == "timing":
             self.state = self._how_it_waits() or self.state
@@ -64,32 +63,24 @@ class Situation:
         failing = probing.seek(finding.failing, edits, "failed", **watch)
         if not failing:
             return
-        pairs = list(identity.counterparts(passing, failing))
+        is_chance = finding.cause in ("random", "unknown")
         if failing.calls and failing.calls[-1].late:
-            self.cause = "timing"
+            self.cause = "timing" if is_chance else self.cause
         elif drift := identity.drift(passing, failing):
             self.cause, self._drift = "selector", drift
-            self.state = (
-                f"the selector {drift.call.selector}, which does not always find its element"
-            )
-        elif self.cause == "timing":
-            return
-        elif gone := next((bad for good, bad in pairs if identity.is_gone(good, bad)), None):
+            self.state = f"the selector {drift.call.selector}, which at times misses its element"
+        elif is_chance:
+            for good, bad in identity.counterparts(passing, failing):
+                self._judge(good, bad)
+
+    def _judge(self, good: Call, bad: Call) -> None:
+        if identity.is_gone(good, bad):
             self.product_fault = (
-                f"the element that {gone.selector} names is missing from the page in some runs"
+                f"the element that {bad.selector} names is missing from the page in some runs"
             )
-        elif missed := next(
-            (
-                bad
-                for _, bad in pairs
-                if bad.failed and bad.element and bad.element.count != 1 and bad.kind == "input"
-            ),
-            None,
-        ):
+        elif bad.failed and bad.kind == "input" and bad.found != 1:
             self.cause = "selector"
-            self.state = (
-                f"the selector {missed.selector}, whose element has no stable test id or role"
-            )
+            self.state = f"the selector {bad.selector}, whose element has no stable test id or role"
 
     def _how_it_waits(self) -> str | None:
         calls = self.failure.calls

@@ -76,10 +76,13 @@ class Call(BaseModel):
     """The project's own setting."""
     claim: str = ""
     """Of a web-first assertion: the matcher and what it expected."""
+    repeat: int = 0
     ms: Milliseconds = 0
     failed: bool = False
     found: int | None = None
     """After it failed: how many elements the selector matched."""
+    names: list[str] = []
+    """If that was none: the ids and classes on the page."""
     late: bool = False
     """A little later it would have worked, or have read another value."""
     element: Element | None = None
@@ -127,7 +130,7 @@ class Run:
     ended: list[Ended] = field(default_factory=list)
     held: list[Held] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    """Of the test in question only."""
+    """Of the test in question only, and of its last run."""
     signs: set[str] = field(default_factory=set)
     """Of what it used: `random`, `timer` and `request`."""
     errors: list[str] = field(default_factory=list)
@@ -171,6 +174,8 @@ def read_events(events: Iterable[Mapping[str, Any]]) -> Run:
             run.signs.add("request")
         elif event.call:
             event.call.requests, requests = requests, []
+            if run.calls and run.calls[-1].repeat != event.call.repeat:
+                run.calls.clear()
             run.calls.append(event.call)
         elif event.sign:
             run.signs.add(event.sign)

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, partial
 from pathlib import PurePosixPath
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.playwright import identity, names
+from flakeproof_healer.playwright import identity, names, selectors
 from flakeproof_healer.playwright.code.project import CONFIG, Project, tree
 from flakeproof_healer.playwright.code.statements import Reader
 from flakeproof_healer.playwright.conditions import SEED, conditions_for, expect_timeout
@@ -201,6 +201,9 @@ def _message(message: str) -> str:
 def _note(run: Run) -> str | None:
     last = run.calls[-1] if run.calls else None
     if last and last.failed and last.found == 0:
+        wanted = [name.value for name in selectors.names_in(last.selector)]
+        for alike in (n for n in last.names if any(selectors.is_variant(w, n) for w in wanted)):
+            return f"Nothing matches {last.selector}. The page has {alike}: the name is generated."
         return f"Nothing matches {last.selector}. If the element is gone, that is a defect."
     return measured(run)
 

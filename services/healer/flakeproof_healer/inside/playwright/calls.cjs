@@ -1,6 +1,7 @@
 // Tells each call that the test makes to a page.
+const { setTimeout: sleep } = require('timers/promises');
 const { plan, tell, places } = require('./plan.cjs');
-const { describe, holdsLater } = require('./elements.cjs');
+const { describe, holdsLater, postMortem } = require('./elements.cjs');
 
 const INPUTS = ['click', 'dblclick', 'tap', 'fill', 'type', 'press', 'check', 'uncheck', 'hover',
   'selectOption', 'setInputFiles', 'dragAndDrop', 'dispatchEvent', 'focus'];
@@ -9,7 +10,7 @@ const LOOKS = ['textContent', 'innerText', 'innerHTML', 'inputValue', 'getAttrib
   '$eval', '$$eval'];
 
 module.exports = info => {
-  const state = { actedAt: Infinity, inputs: 0, last: undefined, isWatching: false };
+  const state = { actedAt: Infinity, inputs: 0, hasPaused: false, isWatching: false };
   const isTarget = () => {
     try {
       const path = [info().project.name, ...info().titlePath.filter(Boolean)];
@@ -30,7 +31,7 @@ module.exports = info => {
 
     async function watched(self, args, frame, selector, at) {
       const options = args.findLast(each => each?.constructor === Object) ?? {};
-      const call = { method, kind, selector, at, timeout: options.timeout };
+      const call = { method, kind, selector, at, timeout: options.timeout, repeat: info().repeatEachIndex };
       const again = timeout => original.apply(self, args.map(each => (each === options ? { ...each, timeout } : each)));
       const isAction = kind === 'input' || kind === 'load';
       if (kind === 'sleep') call.timeout = args[0];
@@ -45,9 +46,11 @@ module.exports = info => {
       if (isAction) {
         state.actedAt = Infinity;
         // Time that flakeproof takes from the test is given back.
-        const held = Math.max(plan.responses || 0, plan.timers || 0);
+        const held = Math.max(plan.responses || 0, plan.timers || 0) + (plan.pause || 0);
         if (held && info().timeout) info().setTimeout(info().timeout + held);
       }
+      if (plan.pause && kind === 'look' && !/^(_expect|waitFor)/.test(method) && !state.hasPaused) await sleep(plan.pause);
+      state.hasPaused = kind === 'look';
       const started = Date.now();
       let result;
       try {
@@ -62,7 +65,7 @@ module.exports = info => {
         call.ms = Date.now() - started;
         call.expect_timeout = info()._projectInternal?.expect?.timeout;
         if (isAction) state.actedAt = Date.now();
-        if (selector && call.failed) call.found = (await describe.query.call(frame, selector).catch(() => undefined))?.length;
+        if (selector && call.failed) Object.assign(call, await postMortem(frame, selector).catch(() => {}));
         if (plan.rivals && selector && (call.failed || kind === 'look')) {
           call.element = await describe(frame, selector, 0);
           if (plan.linger) call.late = await holdsLater(call, result, frame, again);

@@ -87,4 +87,10 @@ async function holdsLater(call, result, frame, again) {
   return false;
 }
 
-module.exports = { describe, holdsLater };
+async function postMortem(frame, selector) {
+  const found = (await describe.query.call(frame, selector)).length;
+  const names = () => [...new Set([...document.querySelectorAll('*')].flatMap(each => [each.getAttribute('id') || '', ...each.classList]))];
+  return { found, names: found ? [] : (await frame.evaluate(names)).slice(0, 5000) };
+}
+
+module.exports = { describe, holdsLater, postMortem };

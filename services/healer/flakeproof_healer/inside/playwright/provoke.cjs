@@ -1,5 +1,5 @@
 // Preloaded into every Node process of a run. FLAKEPROOF_PLAN says what to provoke, as JSON:
-// {"responses": ms}, {"timers": ms}, {"throttle": rate}, {"seed": number}.
+// {"responses": ms}, {"timers": ms}, {"throttle": rate}, {"seed": number}, {"pause": ms}.
 const { createRequire } = require('module');
 const { setTimeout: sleep } = require('timers/promises');
 const { isMainThread } = require('worker_threads');

@@ -144,6 +144,9 @@ def _too_early(failure: Failure) -> Iterator[Judgement]:
 
 
 def _is_busy(failure: Failure) -> bool:
+    if failure.resolved:  # Then what other parts of the page say does not count.
+        seen = [line for line in failure.log if "resolved to" in line][-1:]
+        return any(map(_BUSY.search, [*seen, *re.findall("Received.*", failure.message)]))
     return any(
         each.attributes.get("aria-busy") == "true"
         or _BUSY.match(each.text)

@@ -9,6 +9,7 @@ from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports.json_fields import Fields
 
 MOST_NODES = 1_000_000
+_ENOUGH_TEXT = 1000
 _UNSEEN = {"head", "script", "style", "noscript", "svg"}
 _CONTROLS = {"a", "button", "input", "select", "textarea", "dialog", "iframe"}
 _SHOWN = ("id", "class", "role", "name", "type", "aria-label", "aria-busy", "disabled", "hidden")
@@ -75,7 +76,7 @@ class Snapshots:
                 return
             node, index, parent = waiting.pop()
             match node:
-                case str():
+                case str() if len(parent.text) < _ENOUGH_TEXT:
                     parent.text = " ".join([parent.text, *node.split()]).strip()
                 case [[int(back), int(number)]] if 0 < back <= index and number >= 0:
                     for referred in self._own_nodes(frame, index - back)[number : number + 1]:

@@ -14,6 +14,7 @@ from flakeproof_shared.vocabulary import Cause
 
 _MOST_ELEMENTS = 60
 _MOST_REQUESTS = 10
+_MOST_LINES = 30
 _LONGEST_LINE = 300
 
 
@@ -56,7 +57,7 @@ def explain(file: IO[bytes], redactor: Redactor) -> Explained:
         for secret in secrets:
             texts = [text.replace(secret, "***") for text in texts]
         return [
-            re.sub(rf"(?m)^(.{{{_LONGEST_LINE}}}).+", r"\1…", text)
+            "\n".join(map(_shortened, text.splitlines()[:_MOST_LINES]))
             for text in redactor.redact([bare_links(text) for text in texts])
         ]
 
@@ -64,6 +65,10 @@ def explain(file: IO[bytes], redactor: Redactor) -> Explained:
         if isinstance(value, str | list):
             values[name] = clean(value) if isinstance(value, list) else clean([value])[0]
     return Explained(**values)
+
+
+def _shortened(line: str) -> str:
+    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
 
 
 def _typed_secrets(trace: Trace) -> list[str]:
@@ -90,7 +95,7 @@ def _fields(failure: Failure, judgement: Judgement) -> Explained:
         for request in failure.pending[:_MOST_REQUESTS]
     ]
     failed = [f"{r}: {r.failure or r.status}" for r in failure.failed[:_MOST_REQUESTS]]
-    error = failure.message.partition("Call log:")[0].strip()
+    error = _without_values(failure.message.partition("Call log:")[0].strip())
     evidence = [
         judgement.reason,
         *_facts(failure, error),
@@ -143,9 +148,15 @@ def _facts(failure: Failure, error: str) -> Iterator[str]:
         yield f"The selector {failure.selector} never resolved to an element."
     elif failure.resolved:
         found = [line.partition("resolved to ")[2] for line in failure.log if "resolved to" in line]
-        shown = re.sub(r' value="[^"]*"', "", found[-1]) if found else "an element"
+        shown = _without_values(found[-1]) if found else "an element"
         yield f"The selector resolved to {shown}"
-    yield from [line for line in failure.log if "intercepts pointer events" in line][-1:]
+    covered = [line for line in failure.log if "intercepts pointer events" in line]
+    yield from map(_without_values, covered[-1:])
+
+
+def _without_values(text: str) -> str:
+    """Nor a word that Playwright cut short, which may be a secret that the gate would not know."""
+    return re.sub(r' value="[^"]{0,999}"|[^\s<>"]{12,999}(?=…)', "", text)
 
 
 def _outline(failure: Failure, meant: Element | None) -> list[str]:

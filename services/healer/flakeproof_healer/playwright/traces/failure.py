@@ -142,7 +142,7 @@ def failure_in(trace: Trace) -> Failure | None:
         return None
     first = trace.errors[0]
     message = without_colour(first.text("message"))
-    if re.match(r"Test timeout of \d+ms exceeded", message):
+    if re.match(r'(Test|"before\w+" hook|Fixture ".*") timeout of \d+ms exceeded', message):
         steps = [s for s in trace.steps if s.start < ending <= s.end]
     else:
         words = _gist(message)
