@@ -16,7 +16,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep a file's tests on one worker, and all that count containers or share the server."""
     for item in items:
-        shared = [name for name in ("docker_image", "server") if name in item.fixturenames]
+        shared = [name for name in ("docker_image", "server", "demo") if name in item.fixturenames]
         item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
 
 

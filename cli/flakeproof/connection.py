@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import read_private
-from flakeproof_shared.secret_settings import SECRETS
 from flakeproof_shared.settings import Settings
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
 
 CONNECTION_FILE = "connection.json"
+SECRETS_FILE = "secrets.json"
 
 
 def add_data_dir_flag(parser: argparse.ArgumentParser) -> None:
@@ -32,14 +32,25 @@ def has_server(settings: Settings) -> bool:
     return bool(settings.url) or (settings.data_dir / CONNECTION_FILE).exists()
 
 
-def api_of(settings: Settings, token: str = "token") -> tuple[str, str]:
-    """The API's address, and that token. The local server's tokens go to no other address."""
-    given = getattr(settings, token)
-    if settings.url and (given or not (settings.data_dir / CONNECTION_FILE).exists()):
-        return settings.url.rstrip("/"), settings.secret(token)
-    local = local_server(settings, f"FLAKEPROOF_URL and {SECRETS[token]}")
+def api_of(settings: Settings, to_review: bool = False) -> tuple[str, str]:
+    """The API's address and a token. The local server's tokens go to no other address."""
+    if settings.url and (settings.token or not (settings.data_dir / CONNECTION_FILE).exists()):
+        return settings.url.rstrip("/"), settings.secret("token")
+    local = local_server(settings, "FLAKEPROOF_URL and FLAKEPROOF_TOKEN")
     url = (settings.url or local["url"]).rstrip("/")
-    return url, settings.secret(token) if given or url != local["url"] else local[token]
+    if settings.token or url != local["url"]:
+        return url, settings.secret("token")
+    if to_review:
+        from flakeproof_api.access.tokens import Tokens
+
+        return url, Tokens(settings.data_dir).lend()
+    return url, local["token"]
+
+
+def sign_in_link(data_dir: Path, url: str, name: str | None = None) -> str:
+    from flakeproof_api.access.tokens import OWNER, Tokens
+
+    return f"{url.rstrip('/')}/sign-in?code={Tokens(data_dir).link(name or OWNER)}"
 
 
 def local_server(settings: Settings, instead: str) -> dict[str, Any]:

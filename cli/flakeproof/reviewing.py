@@ -1,56 +1,33 @@
-"""The API, as a person who reviews uses it: with a token that CI does not hold."""
+"""The API, as a person who reviews uses it. The ledger records the name of their token."""
 
 import argparse
-import getpass
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
 
-from flakeproof.connection import api_of
-from flakeproof.uploading import Client
-from flakeproof_api.action_views import Detail, Page, Summary
+from flakeproof.querying import Reader
+from flakeproof_api.views import ActionDetail
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.messages.base import Record
-from flakeproof_shared.settings import Settings
 
 _OUTCOME_SECONDS = 30
 
 
-def add_person_flags(parser: argparse.ArgumentParser, needs_reason: bool = False) -> None:
-    parser.add_argument("--reason", default="", required=needs_reason, help="for the ledger")
-    parser.add_argument("--by", metavar="NAME", help="who decides (default: your login name)")
+def add_reason_flag(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    parser.add_argument("--reason", default="", required=required, help="for the ledger")
 
 
-def person_of(args: argparse.Namespace) -> dict[str, str]:
-    return {"by": args.by or getpass.getuser(), "reason": " ".join(args.reason.split())}
+def reason_of(args: argparse.Namespace) -> str:
+    return " ".join(args.reason.split())
 
 
-@dataclass(frozen=True)
-class Reviewer:
-    client: Client
-
-    @classmethod
-    def of(cls, settings: Settings, repo: str | None) -> "Reviewer":
-        return cls(Client(*api_of(settings, "review_token"), repo or ""))
-
-    def each(self, route: str, **query: str) -> Iterator[Summary]:
-        """Of `actions` or the `ledger`, newest first."""
-        while True:
-            page = Page.parse(self.client.request(route, query).content)
-            yield from page.items
-            if page.next is None:
-                return
-            query["before"] = str(page.next)
-
-    def detail(self, action_id: str) -> Detail:
+class Reviewer(Reader):
+    def detail(self, action_id: str) -> ActionDetail:
         if not action_id.isalnum():
             raise BadInput("an action's id is letters and digits; `flakeproof review list` has it")
-        return Detail.parse(self.client.request(f"actions/{action_id}", {}).content)
+        return self.one(ActionDetail, f"actions/{action_id}")
 
-    def send(self, route: str, decision: Record) -> None:
-        self.client.request(route, {}, json=decision.model_dump(mode="json"))
+    def send(self, route: str, decision: dict[str, str]) -> None:
+        self.client.request(route, {}, json=decision)
 
-    def outcome(self, before: Detail) -> Detail:
+    def outcome(self, before: ActionDetail) -> ActionDetail:
         """Once the dispatcher has carried out a decision, or has had time to."""
         deadline = time.monotonic() + _OUTCOME_SECONDS
         while True:

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -68,7 +68,11 @@ class Client:
         return QuarantineList.parse(self.request("quarantine", {}).content)
 
     def request(
-        self, route: str, query: dict[str, str], body: IO[bytes] | None = None, json: object = None
+        self,
+        route: str,
+        query: Mapping[str, str | None],
+        body: IO[bytes] | None = None,
+        json: object = None,
     ) -> requests.Response:
         is_post = bool(body or json)
         for pause in (*self.pauses, 0):
@@ -78,7 +82,7 @@ class Client:
                 answer = requests.request(
                     "POST" if is_post else "GET",
                     f"{self.url}/api/v1/{route}",
-                    params={"repo": self.repo, **query},
+                    params={"repo": self.repo or None, **query},
                     data=body,
                     json=json,
                     # Given as `auth`, the token is not displaced by an entry in ~/.netrc.

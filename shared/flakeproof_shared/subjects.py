@@ -30,6 +30,7 @@ NAMES = "flakeproof.internal.names"
 OUTBOUND = "flakeproof.internal.outbound"
 PUBLIC = "flakeproof.public"
 DEAD = "flakeproof.dead"
+HEALTH = "flakeproof.health"
 REDACT = "flakeproof.redact"
 INSPECT = "flakeproof.inspect"
 

@@ -101,7 +101,7 @@ def test_a_regression_is_one_ticket_though_the_dispatcher_is_killed_while_filing
     def is_approved():
         """A late revision may reword the proposal, which then has to be approved again."""
         for proposal in server.actions("cart", kind="ticket", state="waiting"):
-            review = {"content_hash": proposal["content_hash"], "by": "reviewer"}
+            review = {"content_hash": proposal["content_hash"]}
             route = f"actions/{proposal['action_id']}/approve"
             assert server.review(route, review, token=server.connection["token"]).status_code == 403
             assert server.review(route, review | {"content_hash": "0" * 64}).status_code == 409
@@ -129,6 +129,7 @@ def test_a_backfill_is_judged_and_sets_off_nothing(team):
     last = server.verdicts("past")["3"]
     assert (last["backfill"], last["failures"][0]["verdict"]) == (True, "defect")
     assert [each["passed"] for each in server.public("run", "past") if each["run_id"] == "1"] == [1]
+    assert [each["run_id"] for each in server.public("results", "past")].count("1") == 1
     assert [each["backfill"] for each in server.public("log", "past")] == [True, True]
     # Once news that came later has led to its proposal, the backfill has been planned too.
     server.post("reports", junit({"t::b": MISSING}), repo="later", run_id=1)

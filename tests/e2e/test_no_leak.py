@@ -139,11 +139,12 @@ def send_inputs(server, plant):
     for prefix, model in FEEDBACK.items():
         feedback = plant.record(model, repo="history", test_id=id_of_test(flaky))
         if "expires" in feedback:  # Only the dispatcher sends that one.
-            listing = {"test_id": id_of_test(flaky), "action": "add", "by": "someone"}
-            for field in ("reason", "by"):
-                yield server.review(
-                    "quarantine", listing | {field: plant.text(field)}, repo="history"
-                )
+            listing = {
+                "test_id": id_of_test(flaky),
+                "action": "add",
+                "reason": plant.text("reason"),
+            }
+            yield server.review("quarantine", listing, repo="history")
             continue
         model.parse(json.dumps(feedback))
         server.publish(f"{prefix}.history", feedback)
@@ -189,6 +190,7 @@ def seen(tmp_path_factory):
             for path in paths
             for repo in ("shop", "history", "direct")
             if "get" in paths[path]
+            and not path.endswith("/events")  # That is `public`, without end.
         ]
         places = {
             "public subjects": public,

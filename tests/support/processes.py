@@ -8,13 +8,16 @@ import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager, contextmanager
+from functools import cached_property
 from pathlib import Path
+from uuid import uuid4
 
 import nats
 import requests
 
 from flakeproof.demo.news import idle
 from flakeproof.stack.nats_server import find_nats_server
+from flakeproof_api.access.tokens import Tokens
 from flakeproof_shared.errors import BadInput
 from tests.support.components import require
 
@@ -112,9 +115,13 @@ class Server:
         url = f"{self.connection['url']}/api/v1/{route}"
         return requests.post(url, data=data, params=query, headers=headers, timeout=60)
 
+    @cached_property
+    def review_token(self):
+        return Tokens(self.data_dir).create(f"reviewer {uuid4().hex[:4]}", ["review"])
+
     def review(self, route, body=None, token=None, **query):
         """A POST if there is a body."""
-        headers = {"Authorization": f"Bearer {token or self.connection['review_token']}"}
+        headers = {"Authorization": f"Bearer {token or self.review_token}"}
         url, method = f"{self.connection['url']}/api/v1/{route}", "POST" if body else "GET"
         return requests.request(method, url, json=body, params=query, headers=headers, timeout=60)
 

@@ -5,6 +5,7 @@ import asyncio
 import json
 import os
 import shutil
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,11 +13,12 @@ from pydantic_core import to_jsonable_python
 
 from flakeproof import rows
 from flakeproof.announcements import show
+from flakeproof.connection import sign_in_link
 from flakeproof.demo.news import News, all_news
 from flakeproof.demo.shop_ci import builds
 from flakeproof.heal.showing import show_repair
 from flakeproof.stack.signals import interrupt_once
-from flakeproof.stack.supervisor import started
+from flakeproof.stack.supervisor import Stack, started
 from flakeproof.terminal import complain, plain, print_json, progress, say
 from flakeproof.uploading import Client
 from flakeproof_healer.sandbox.docker import unavailable
@@ -32,6 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=["docker", "local"],
         help="default: docker if the engine has the base image, else local",
     )
+    parser.add_argument(
+        "--keep", action="store_true", help="then serve the dashboard on its data, until Ctrl-C"
+    )
     parser.add_argument("--json", action="store_true")
 
 
@@ -44,20 +49,29 @@ def run(args: argparse.Namespace) -> int:
         progress(f"Repairing in the local sandbox: {reason}")
         sandbox = "local"
     interrupt_once()
-    with TemporaryDirectory(prefix="flakeproof-demo-") as folder:
-        news = _play(Path(folder), sandbox, image)
-    if args.json:
-        print_json(to_jsonable_python(news))
-    else:
-        _tell(news)
-    if not any(repair.outcome == "fixed" for repair in news.repairs):
-        complain("the flaky test was not fixed; `flakeproof doctor` checks the set-up")
-        return 1
-    return 0
+    with (
+        TemporaryDirectory(prefix="flakeproof-demo-") as folder,
+        _stack(Path(folder), sandbox, image) as stack,
+    ):
+        news = _play(Path(folder), stack)
+        if args.json:
+            print_json(to_jsonable_python(news))
+        else:
+            _tell(news)
+        is_fixed = any(repair.outcome == "fixed" for repair in news.repairs)
+        if not is_fixed:
+            complain("the flaky test was not fixed; `flakeproof doctor` checks the set-up")
+        if args.keep:
+            with suppress(KeyboardInterrupt):
+                tell = progress if args.json else say
+                tell(f"\nThe dashboard: {sign_in_link(stack.data_dir, stack.connection['url'])}")
+                tell(f"For commands, add --data-dir {stack.data_dir}. Ctrl-C stops it all.")
+                stack.keep_running(progress)
+    return 0 if is_fixed else 1
 
 
-def _play(folder: Path, sandbox: str, image: str) -> News:
-    checkout, data_dir = folder / "shop", folder / "data"
+def _stack(folder: Path, sandbox: str, image: str) -> AbstractContextManager[Stack]:
+    checkout = folder / "shop"
     # The user's own settings and API key have no part in this.
     environment = {
         **{k: v for k, v in os.environ.items() if not k.startswith(("FLAKEPROOF_", "ANTHROPIC_"))},
@@ -65,24 +79,27 @@ def _play(folder: Path, sandbox: str, image: str) -> News:
         "FLAKEPROOF_SANDBOX": sandbox,
         "FLAKEPROOF_REPOSITORIES": json.dumps({"shop": {"url": str(checkout), "image": image}}),
     }
-    with started(data_dir, 0, environment) as stack:
-        progress("Starting NATS and six services. Meanwhile, a small shop's CI runs pytest:")
-        history = []
-        for build in builds(checkout, folder):
-            rerun = build.details.attempt > 1
-            what = "  rerun" if rerun else f"{build.details.commit[:7]} {build.commit.subject}"
-            progress(f"  run {build.details.run_id}  {what:<32}{build.summary}")
-            history.append(build)
-        stack.wait_until_ready()
-        progress(f"Sending {len(history)} reports through the pipeline…")
-        client = Client(stack.connection["url"], stack.connection["token"], "shop")
-        for build in history:
-            client.send_reports(build.details, [build.report])
-        local = Settings.model_construct(data_dir=data_dir)
-        try:
-            return asyncio.run(all_news(local, _SECONDS))
-        except TimeoutError:
-            raise BadInput(f"the pipeline did not finish in {_SECONDS} s") from None
+    return started(folder / "data", 0, environment)
+
+
+def _play(folder: Path, stack: Stack) -> News:
+    progress("Starting NATS and the services. Meanwhile, a small shop's CI runs pytest:")
+    history = []
+    for build in builds(folder / "shop", folder):
+        rerun = build.details.attempt > 1
+        what = "  rerun" if rerun else f"{build.details.commit[:7]} {build.commit.subject}"
+        progress(f"  run {build.details.run_id}  {what:<32}{build.summary}")
+        history.append(build)
+    stack.wait_until_ready()
+    progress(f"Sending {len(history)} reports through the pipeline…")
+    client = Client(stack.connection["url"], stack.connection["token"], "shop")
+    for build in history:
+        client.send_reports(build.details, [build.report])
+    local = Settings.model_construct(data_dir=stack.data_dir)
+    try:
+        return asyncio.run(all_news(local, _SECONDS))
+    except TimeoutError:
+        raise BadInput(f"the pipeline did not finish in {_SECONDS} s") from None
 
 
 def _tell(news: News) -> None:

@@ -1,17 +1,14 @@
 """flakeproof quarantine list|add|release"""
 
 import argparse
-import json
 
 from flakeproof import rows
 from flakeproof.connection import add_data_dir_flag, add_repo_flag, api_of
 from flakeproof.context import context_of
-from flakeproof.decisions import failed_test_id
 from flakeproof.names import pick
-from flakeproof.reviewing import Reviewer, add_person_flags, person_of
+from flakeproof.reviewing import Reviewer, add_reason_flag, reason_of
 from flakeproof.terminal import print_json, say
 from flakeproof.uploading import Client
-from flakeproof_shared.messages.actions import Listing
 
 _ACTIONS = {
     "list": "show the entries, active and proposed",
@@ -28,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             action.add_argument("--json", action="store_true")
         else:
             action.add_argument("test", metavar="TEST", help="its name or its id")
-            add_person_flags(action, needs_reason=name == "add")
+            add_reason_flag(action, required=name == "add")
         add_repo_flag(action)
         add_data_dir_flag(action)
 
@@ -36,8 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
     if args.action == "list":
-        token = "review_token" if settings.review_token else "token"
-        listed = Client(*api_of(settings, token), repo).quarantine()
+        listed = Client(*api_of(settings), repo).quarantine()
         if args.json:
             print_json(listed.model_dump(mode="json"))
             return 0
@@ -47,12 +43,12 @@ def run(args: argparse.Namespace) -> int:
         if any(each.state == "proposed" or each.unapproved for each in listed.entries):
             say("`flakeproof review list` has those that wait for approval.")
         return 0
-    reviewer = Reviewer.of(settings, repo)
+    reviewer = Reviewer.of(settings, repo, to_review=True)
     if args.action == "add":
-        test_id = failed_test_id(args.test, repo, settings)
+        test_id = reviewer.test(args.test).test_id
     else:
         test_id = pick(args.test, reviewer.client.quarantine().entries, "the entries").test_id
-    listing = {"test_id": test_id, "action": args.action, **person_of(args)}
-    reviewer.send("quarantine", Listing.parse(json.dumps(listing)))
+    listing = {"test_id": test_id, "action": args.action, "reason": reason_of(args)}
+    reviewer.send("quarantine", listing)
     say(f"Sent, for test {test_id}. See `flakeproof quarantine list`.")
     return 0

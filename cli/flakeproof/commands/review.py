@@ -1,18 +1,15 @@
 """flakeproof review list|show|approve|reject|log"""
 
 import argparse
-import json
 from base64 import b64decode
-from itertools import islice
 from pathlib import Path
 
 from flakeproof.connection import add_data_dir_flag
 from flakeproof.heal.showing import show_patch
-from flakeproof.reviewing import Reviewer, add_person_flags, person_of
+from flakeproof.reviewing import Reviewer, add_reason_flag, reason_of
 from flakeproof.terminal import plain, print_json, progress, say, word
-from flakeproof_api.action_views import Detail, Summary
+from flakeproof_api.views import ActionDetail, ActionSummary
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.messages.actions import Review
 from flakeproof_shared.private_files import private_folder, write_private
 from flakeproof_shared.settings import load_settings
 
@@ -43,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             flag("--images", type=Path, metavar="DIR", help="save a baseline's images there")
         elif name != "log":
             flag("--hash", help="of the content that you saw (default: as `show` last showed it)")
-            add_person_flags(action)
+            add_reason_flag(action)
         add_data_dir_flag(action)
         flag("--json", action="store_true")
 
@@ -51,7 +48,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """A decision exits 1 if it did not take effect, or if what was approved failed."""
     settings = load_settings(data_dir=args.data_dir)
-    reviewer = Reviewer.of(settings, vars(args).get("repo"))
+    reviewer = Reviewer.of(
+        settings, vars(args).get("repo"), to_review=args.action in ("approve", "reject")
+    )
     if args.action in ("list", "log"):
         _list(reviewer, args)
         return 0
@@ -67,7 +66,7 @@ def run(args: argparse.Namespace) -> int:
             raise BadInput(f"look at it first: `flakeproof review show {args.id}`, or give --hash")
         if len(wanted) < _SHORT_HASH or not action.content.hash.startswith(wanted):
             raise BadInput(f"that is not its content now: `flakeproof review show {args.id}`")
-    review = Review.parse(json.dumps({"content_hash": action.content.hash, **person_of(args)}))
+    review = {"content_hash": action.content.hash, "reason": reason_of(args)}
     reviewer.send(f"actions/{action.action_id}/{args.action}", review)
     after = reviewer.outcome(action)
     if args.json:
@@ -85,8 +84,7 @@ def run(args: argparse.Namespace) -> int:
 def _list(reviewer: Reviewer, args: argparse.Namespace) -> None:
     is_log = args.action == "log"
     query = {} if is_log or args.all else {"state": "waiting"}
-    found = reviewer.each("ledger" if is_log else "actions", **query)
-    items = list(islice(found, max(args.limit, 0)))
+    items = reviewer.all(ActionSummary, "ledger" if is_log else "actions", args.limit, **query)
     if args.json:
         print_json({"items": [each.model_dump(mode="json") for each in items]})
         return
@@ -102,7 +100,7 @@ def _list(reviewer: Reviewer, args: argparse.Namespace) -> None:
         progress("`flakeproof review show ID` shows what would be sent.")
 
 
-def _show(action: Detail, args: argparse.Namespace) -> None:
+def _show(action: ActionDetail, args: argparse.Namespace) -> None:
     content = action.content
     for number, baseline in enumerate(content.baselines if args.images else (), 1):
         args.images.mkdir(parents=True, exist_ok=True)
@@ -134,5 +132,5 @@ def _show(action: Detail, args: argparse.Namespace) -> None:
         show_patch(content.patch)
 
 
-def _told(step: Summary) -> str:
+def _told(step: ActionSummary) -> str:
     return "; ".join(filter(None, [step.by and f"by {step.by}", step.note, step.url]))

@@ -2,10 +2,9 @@
 
 import argparse
 import os
-import time
 from contextlib import suppress
 
-from flakeproof.connection import CONNECTION_FILE, add_data_dir_flag
+from flakeproof.connection import CONNECTION_FILE, add_data_dir_flag, sign_in_link
 from flakeproof.stack import API_PORT
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.stack.supervisor import started
@@ -31,14 +30,12 @@ def run(args: argparse.Namespace) -> int:
         stack.wait_until_ready()
         where = f" --data-dir {args.data_dir}" if args.data_dir else ""
         say(f"flakeproof is ready at {stack.connection['url']}")
+        say(f"  sign in (once)       {sign_in_link(stack.data_dir, stack.connection['url'])}")
         say(f"  token and addresses  {stack.data_dir / CONNECTION_FILE}")
         say(f"  logs                 {stack.data_dir / 'logs'}")
         say(f"  send reports         flakeproof upload{where} --repo NAME PATH")
         say(f"  follow verdicts      flakeproof watch{where}")
         say(f"  review proposals     flakeproof review list{where}")
         say("Ctrl-C stops it.")
-        while True:
-            for news in stack.tend():
-                progress(news)
-            time.sleep(0.2)
+        stack.keep_running(progress)
     return 0

@@ -14,7 +14,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
-from flakeproof_shared.runtime.queues import INBOXES, PUBLIC
+from flakeproof_shared.runtime.queues import INBOXES, PUBLIC, backlog
 from flakeproof_shared.settings import Settings
 
 
@@ -30,10 +30,13 @@ class News:
 
 async def idle(js: JetStreamContext) -> None:
     """A message leaves an inbox only after its outputs are stored, and inboxes are listed in the
-    order of the flow. So once each in turn is found empty, all that was sent has come out."""
+    order of the flow. So once each in turn is found empty, all that was sent has come out,
+    and the API then has only to read it."""
     for inbox in INBOXES.values():
         while (await js.stream_info(inbox.stream)).state.messages:
             await asyncio.sleep(0.05)
+    while await backlog(js, "api"):
+        await asyncio.sleep(0.05)
 
 
 async def all_news(settings: Settings, seconds: float) -> News:

@@ -10,7 +10,7 @@ from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 
 _PUBLIC, _QUARANTINE = (subjects.PUBLIC,), (subjects.QUARANTINES,)
-_DECISIONS = (subjects.REVIEWS, subjects.LISTINGS)
+_DECISIONS = (subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS)
 USER = "flakeproof"
 BARRED = {
     USER: _PUBLIC + _DECISIONS + _QUARANTINE,

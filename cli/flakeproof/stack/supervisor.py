@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from flakeproof.connection import CONNECTION_FILE
+from flakeproof.connection import CONNECTION_FILE, SECRETS_FILE
 from flakeproof.stack import SERVICES
 from flakeproof.stack.child import Child, stop_all
 from flakeproof.stack.nats_server import BARRED, USER, configuration, find_nats_server
@@ -39,10 +39,19 @@ class Stack:
     def wait_until_ready(self) -> None:
         for service in self.services:
             _wait_for(service, partial(is_ready, self.ports[service.name]))
+        targets = [
+            {"targets": [f"{HOST}:{self.ports[name]}"], "labels": {"service": name}}
+            for name in SERVICES
+        ]
+        write_private(self.data_dir / "targets.json", json.dumps(targets, indent=2))
         write_private(self.data_dir / CONNECTION_FILE, json.dumps(self.connection, indent=2))
 
-    def tend(self) -> list[str]:
-        return [news for child in (self.nats, *self.services) if (news := child.tend())]
+    def keep_running(self, tell: Callable[[str], None]) -> NoReturn:
+        while True:
+            for child in (self.nats, *self.services):
+                if news := child.tend():
+                    tell(news)
+            time.sleep(0.2)
 
 
 @contextmanager
@@ -77,11 +86,10 @@ def is_ready(port: int) -> bool:
 
 def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stack:
     nats_server = find_nats_server()
-    kept = _keep(data_dir / "secrets.json", api_port)
+    kept = _keep(data_dir / SECRETS_FILE, api_port)
     ports: dict[str, int] = kept["ports"]
     token = environment.get("FLAKEPROOF_TOKEN") or kept["token"]
     key = environment.get("FLAKEPROOF_PLACEHOLDER_KEY") or kept["placeholder_key"]
-    review_token = environment.get("FLAKEPROOF_REVIEW_TOKEN") or kept["review_token"]
     passwords = {user: kept[f"{user}_password"] for user in BARRED}
     urls = {user: f"nats://{user}:{passwords[user]}@{HOST}:{ports['nats']}" for user in BARRED}
 
@@ -92,7 +100,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     anthropic = those(lambda name: name.startswith("ANTHROPIC_"))
     common = those(lambda name: name not in SECRETS.values() and not name.startswith("ANTHROPIC_"))
     extra = {
-        "api": {"FLAKEPROOF_TOKEN": token, "FLAKEPROOF_REVIEW_TOKEN": review_token},
+        "api": {"FLAKEPROOF_TOKEN": token},
         "classifier": anthropic,
         "healer": anthropic,
         "pii_gate": {"FLAKEPROOF_PLACEHOLDER_KEY": key},
@@ -114,7 +122,6 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     connection = {
         "url": f"http://{HOST}:{ports['api']}",
         "token": token,
-        "review_token": review_token,
         "nats_url": urls[USER],
         "metrics": [f"http://{HOST}:{ports[name]}/metrics" for name in SERVICES],
     }
@@ -124,7 +131,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
 
 def _keep(path: Path, api_port: int) -> dict[str, Any]:
     """Secrets and ports stay the same from one start to the next, so clients keep working."""
-    names = ("token", "review_token", "placeholder_key", *(f"{user}_password" for user in BARRED))
+    names = ("token", "placeholder_key", *(f"{user}_password" for user in BARRED))
     kept: dict[str, Any] = {name: f"fp{secrets.token_hex(24)}" for name in names}
     if path.exists():
         kept.update(read_private(path))

@@ -39,8 +39,7 @@ def build(settings: Settings, bus: Bus) -> Service:
         if message.subject != delivery.subject:
             raise BadInput("the subject and `repo` name different repositories")
         message = redacted(message, bus)
-        scoring.store(message)
-        if isinstance(message, RunRecorded):
+        if scoring.store(message) and isinstance(message, RunRecorded):
             onward = subjects.for_repo(subjects.KEPT, message.repo)
             bus.send(onward, message.model_dump_json().encode())
         if delivery.waiting < _BACKLOG or time.monotonic() > judged_at + _BATCH_SECONDS:

@@ -10,6 +10,7 @@ from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine_list import Nomination
 from flakeproof_shared.messages.feedback import QuarantineDecided
 from flakeproof_shared.messages.quarantine import QuarantineEntry
+from flakeproof_shared.probability import running_mean
 from flakeproof_shared.settings import QuarantinePolicy
 
 DAY = 86_400
@@ -113,7 +114,8 @@ def _held(
     """Replay the history. If it ends in quarantine: why, since when, and the builds broken."""
     if not flakes:
         return None
-    probability, times = trials.running_mean(), trail.timeline.times[trials.positions]
+    probability = running_mean(trials.failures, trials.passes)
+    times = trail.timeline.times[trials.positions]
     index_of = trials.positions.searchsorted([each.at for each in flakes]).tolist()
     red = np.sort(
         list({e.place.run_id: e.time for _, e, f, _ in flakes if not f.passed_on_retry}.values())

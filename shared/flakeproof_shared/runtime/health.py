@@ -1,6 +1,7 @@
 """The routes that operators probe, and the watch that keeps them true."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 import nats.errors
@@ -10,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from flakeproof_shared import subjects
 from flakeproof_shared.runtime import metrics, queues
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.logs import log
@@ -32,8 +34,10 @@ class Health:
         ]
 
     async def watch(self) -> None:
-        """Bring back a stream or consumer that was deleted, or lost with the server's disk."""
+        """Send heartbeats, and bring back a stream or consumer that was deleted or lost."""
         while True:
+            with suppress(nats.errors.Error):
+                await self.bus.connection.publish(f"{subjects.HEALTH}.{self.name}")
             await asyncio.sleep(WATCH_SECONDS)
             try:
                 try:

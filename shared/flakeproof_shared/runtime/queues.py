@@ -65,7 +65,7 @@ INBOXES = {
 }
 DEAD = Queue("dead", (subjects.DEAD,))
 PUBLIC = Queue("public", (subjects.PUBLIC,))
-FOLLOWED = {"dispatcher": f"{subjects.PUBLIC}.>", "api": f"{subjects.PUBLIC}.action.>"}
+FOLLOWED = {"dispatcher": f"{subjects.PUBLIC}.>", "api": f"{subjects.PUBLIC}.>"}
 """The public subjects that a service reads, through a durable consumer of its name."""
 
 

@@ -87,7 +87,6 @@ class DispatchSettings(BaseModel):
     escalate_hours: float = Field(default=24, gt=0)
     digest_hour: int = Field(default=2, ge=0, le=23)
 
-    review_token: SecretStr | None = None
     github_token: SecretStr | None = None
     jira_token: SecretStr | None = None
     slack_token: SecretStr | None = None

@@ -1,0 +1,40 @@
+"""flakeproof mcp: serve a coding agent, over standard input and output."""
+
+import argparse
+from pathlib import Path
+
+from flakeproof.connection import add_data_dir_flag, add_repo_flag
+from flakeproof.context import context_of
+from flakeproof_shared.errors import BadInput
+
+_FOR_THE_SANDBOX = ("sandbox", "python", "image")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    flag = parser.add_argument
+    flag(
+        "--allow",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder whose files the agent may name, besides the working directory",
+    )
+    flag("--sandbox", choices=["docker", "local"], help="where tests run, as for `heal`")
+    flag("--python", metavar="EXE", help="the project's interpreter, for local")
+    flag("--image", help="for docker, an image to use in place of building one")
+    add_repo_flag(parser)
+    add_data_dir_flag(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from flakeproof.mcp.server import server_for
+    from flakeproof.mcp.workplace import Workplace
+
+    settings, repo, *_ = context_of(args)
+    if missing := [folder for folder in args.allow if not folder.is_dir()]:
+        raise BadInput(f"--allow {missing[0]} is not a folder")
+    sandbox = [f"--{name}={value}" for name in _FOR_THE_SANDBOX if (value := getattr(args, name))]
+    folders = [folder.resolve() for folder in (Path(), *args.allow)]
+    server_for(Workplace(settings, repo, folders, sandbox)).run()
+    return 0

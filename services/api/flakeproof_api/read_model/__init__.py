@@ -1,0 +1,1 @@
+"""What the public subjects have said, arranged for reading. It decides nothing."""

@@ -1,0 +1,66 @@
+"""How a run ended and what its flakes cost, from its failures, jobs and logs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from flakeproof_shared.messages.logs import LogJudged
+from flakeproof_shared.vocabulary import Verdict
+
+GRAVEST_FIRST: tuple[Verdict, ...] = ("defect", "unknown", "environment", "flaky")
+
+Place = tuple[int, str, str]
+"""An attempt, a job and a variant."""
+
+
+class Fault(NamedTuple):
+    """A failed test, or a job that failed with no failed test."""
+
+    place: Place
+    verdict: Verdict
+    name: str
+    test_id: str | None
+    passed_on_retry: bool
+    cleared: bool
+
+
+def faults_of_logs(logs: Iterable[LogJudged], tests: Sequence[Fault], attempt: int) -> list[Fault]:
+    """History knows more of a failed test than its log does. `attempt` is the run's latest."""
+    failed = {fault.place[:2] for fault in tests if not fault.passed_on_retry}
+    return [
+        Fault(place, log.verdict, log.job or "the job", None, False, log.attempt < attempt)
+        for log in logs
+        for place in [(log.attempt, log.job, log.variant)]
+        if not any(
+            at == log.attempt and (job == log.job or not (job and log.job)) for at, job in failed
+        )
+    ]
+
+
+def gravest(faults: Sequence[Fault]) -> Fault | None:
+    return min(
+        faults,
+        key=lambda fault: (fault.cleared, GRAVEST_FIRST.index(fault.verdict), fault.name),
+        default=None,
+    )
+
+
+def costs(faults: Sequence[Fault], took: Mapping[Place, int]) -> dict[str, tuple[int, int]]:
+    """For each test that flaked, the builds that it failed and the milliseconds that it lost.
+
+    A flake costs nothing in an attempt that something else would have failed anyway. The key ""
+    holds the run's own total, in which a build that two flakes failed counts once.
+    """
+    failing = [fault for fault in faults if not fault.passed_on_retry]
+    doomed = {fault.place[0] for fault in failing if fault.verdict != "flaky" or not fault.test_id}
+    culprits: dict[Place, set[str]] = defaultdict(set)
+    for fault in failing:
+        if fault.place[0] not in doomed and fault.test_id:
+            culprits[fault.place].add(fault.test_id)
+    attempts: dict[str, set[int]] = defaultdict(set)
+    lost = {fault.test_id: 0 for fault in faults if fault.verdict == "flaky" and fault.test_id}
+    for place, test_ids in culprits.items():
+        for payer, shares in [("", 1), *((test_id, len(test_ids)) for test_id in test_ids)]:
+            attempts[payer].add(place[0])
+            lost[payer] = lost.get(payer, 0) + took.get(place, 0) // shares
+    return {payer: (len(attempts[payer]), time) for payer, time in lost.items()}

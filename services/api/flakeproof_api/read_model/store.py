@@ -1,0 +1,68 @@
+"""The read model's database, one transaction at a time."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, Table, insert, select, update
+
+from flakeproof_api.sqlite import reader_of
+from flakeproof_shared.database import open_database
+
+DAY = 86_400
+_LAST_SECOND = int(datetime(9998, 1, 1, tzinfo=UTC).timestamp())
+
+
+class Store:
+    """The tables, within one transaction."""
+
+    def __init__(self, connection: Connection, tables: dict[str, Table]) -> None:
+        self.execute, self.scalar = connection.execute, connection.scalar
+        self.repositories, self.runs = tables["repositories"], tables["runs"]
+        self.jobs, self.rosters = tables["jobs"], tables["rosters"]
+        self.failures, self.costs, self.tests = tables["failures"], tables["costs"], tables["tests"]
+        self.notes, self.links = tables["notes"], tables["links"]
+        self.actions, self.steps = tables["actions"], tables["steps"]
+
+    def all(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
+        return self.execute(query).all()
+
+    def pairs(self, query: Select[Any, Any]) -> dict[Any, Any]:
+        return {row[0]: row[1] for row in self.all(query)}
+
+    def first(self, table: Table, **key: object) -> Row[*tuple[Any, ...]] | None:
+        return self.execute(select(table).filter_by(**key)).first()
+
+    def add(self, table: Table, **row: object) -> int:
+        added: int = self.execute(insert(table).returning(table.c.id), row).scalar_one()
+        return added
+
+    def put(self, table: Table, key: dict[str, Any], **values: object) -> None:
+        if not self.execute(update(table).filter_by(**key), values).rowcount:
+            self.execute(insert(table), {**key, **values})
+
+
+class ReadModel:
+    def __init__(self, data_dir: Path) -> None:
+        self._database = open_database(data_dir, "api", Path(__file__).parent / "migrations")
+        self._reader = reader_of(self._database)
+
+    @contextmanager
+    def reading(self) -> Iterator[Store]:
+        with self._reader.begin() as connection:
+            yield Store(connection, self._database.tables)
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        with self._database.engine.begin() as connection:
+            yield Store(connection, self._database.tables)
+
+
+def seconds(at: datetime) -> int:
+    return min(max(int(at.timestamp()), 0), _LAST_SECOND)
+
+
+def moment(time: int) -> datetime:
+    return datetime.fromtimestamp(time, UTC)

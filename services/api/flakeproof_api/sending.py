@@ -1,0 +1,40 @@
+"""Hands a request's body or a message to NATS."""
+
+import io
+from typing import IO
+from uuid import uuid4
+
+import nats.errors
+from fastapi import HTTPException
+from nats.js import JetStreamContext
+
+from flakeproof_shared.messages.base import Message, Record
+from flakeproof_shared.runtime import queues
+from flakeproof_shared.runtime.bus import headers_for
+from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, log
+
+
+class Accepted(Record):
+    correlation_id: str
+    """Marks it in every service's log, and among the dead letters."""
+
+
+async def store(
+    js: JetStreamContext, subject: str, body: IO[bytes], headers: dict[str, str]
+) -> Accepted:
+    """202 means stored: from here on, it is not lost."""
+    correlation_id.set(str(uuid4()))
+    try:
+        await queues.send(js, subject, body, {**headers, CORRELATION_HEADER: correlation_id.get()})
+    except nats.errors.Error as error:
+        log.warning("not stored: %s", error)
+        problem = "it was not stored: NATS is away, or the queue is full"
+        raise HTTPException(503, problem, {"Retry-After": "5"}) from None
+    log.info("stored")
+    return Accepted(correlation_id=correlation_id.get())
+
+
+async def send(js: JetStreamContext, message: Message) -> Accepted:
+    """The same message twice within two minutes, as from a double click, is sent once."""
+    body = message.model_dump_json().encode()
+    return await store(js, message.subject, io.BytesIO(body), headers_for(message.subject, body))
