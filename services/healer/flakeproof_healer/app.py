@@ -26,6 +26,8 @@ from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
 
 REPAIRS = Counter("flakeproof_repairs", "Repairs finished.", ["outcome"])
+_IMAGE_BYTES = 768 << 10
+"""A public message holds 1 MiB on a default NATS."""
 
 
 def build(settings: Settings, bus: Bus) -> Service:
@@ -67,7 +69,7 @@ class _Healer:
             raise BadInput("the repository is not among the healer's `repositories`")
         if repair := self._repair(request, delivery, patch):
             about = request.model_dump(include={"test_id", "name", "commit"})
-            about["baselines"] = fitted(repair.baselines, self._bus.connection.max_payload * 3 // 4)
+            about["baselines"] = fitted(repair.baselines, _IMAGE_BYTES)
             # Published first: a crash before the note repeats the repair, and never loses it.
             self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
             self._ledger.note(request, repair.outcome)
