@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import re
 import zipfile
 from pathlib import Path
@@ -24,7 +25,9 @@ def options(maven: Maven, tool: str, cache: Path, seed: int) -> list[str]:
             for name, content in classes.items():
                 archive.writestr(name, _renamed(content) if re.match(_HASHED, name) else content)
     patch = "-Xbootclasspath/p:" if maven.version == 8 else "--patch-module=java.base="
-    settings = {"Seed": seed, "Logging": "OFF", "Dir": cache / "nondex"}
+    # Java's generator gives nearly the same first numbers for seeds that are close.
+    scattered = random.Random(seed).getrandbits(31)
+    settings = {"Seed": scattered, "Logging": "OFF", "Dir": cache / "nondex"}
     return [f"{patch}{jar}", *(f"-Dnondex{name}={value}" for name, value in settings.items())]
 
 

@@ -86,7 +86,7 @@ class Change(BaseModel):
             "jvm": _JVM_STATE.get(self.name, f"System.{self.name}"),
             "property": f"the system property {self.name}",
             "file": "the file " + re.sub(r"^(\.\./)+tmp/", "$TMPDIR/", self.name),
-            "initialiser": f"the moment at which {self.name} is initialised",
+            "initialiser": f"the state that the static initialiser of {self.name} captures",
         }.get(self.kind, self.name.replace("#", ".", 1))
 
 

@@ -117,9 +117,7 @@ def _outside_classes(change: Change) -> Iterator[Undo]:
         kind, _, read, write = _JVM[change.name]
         yield Undo((write.format(SAVED, type=kind) + ";",), (kind, read.format(type=kind)))
     elif change.kind == "initialiser":
-        note = (
-            "// It keeps what it finds when it is first used, so that must not be in these tests."
-        )
+        note = "// Before these tests change the state that its static fields capture."
         yield Undo((note, f"Class.forName(`{change.name}`.class.getName());"), throws=True)
     elif change.kind == "file" and change.was == "null":
         if found := re.fullmatch(r"(?:\.\./)+(tmp|home)/(.*)", change.name):
