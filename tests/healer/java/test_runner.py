@@ -83,7 +83,6 @@ def test_a_reset_that_misses_a_field_is_the_products_fault(runner):
 
 def test_a_test_that_ends_the_jvm_is_named(runner):
     ending = "shop.SlowTest#testEndsTheJvm"
-    runner._probing.include("shop.SlowTest")
     trial = runner.trial(Provocation([ending, COUNTS]), {})
     assert (trial.stuck, trial.outcomes) == (ending, {ending: "failed"})
 

@@ -49,6 +49,6 @@ LATE_THREADS = JavaCondition(
     is_rough=True,
     flag="delay",
 )
-NO_SEED = Condition("a random seed", "random", (), str)
-"""`new Random()` cannot be seeded from outside."""
+NO_SEED = Condition("a random seed", "random", (0,), str)
+"""`new Random()` cannot be seeded from outside, so its one value changes nothing."""
 ALL = (NONDEX, IDENTITY_HASHES, TIME_ZONE, LATE_THREADS)

@@ -60,6 +60,7 @@ def _place(folder: str, poms: set[str], files: Archive) -> Place:
     for above in PurePosixPath(folder).parents:
         if str(above) in poms:
             pom = (files.read(str(above / "pom.xml")) or b"").decode(errors="replace")
+            pom = re.sub(r"<!--.*?-->", "", pom, flags=re.S)
             listed = re.findall(r"<module>\s*([^<]*?)(?:/pom\.xml)?\s*</module>", pom)
             if any(above / entry in (top, PurePosixPath(folder)) for entry in listed):
                 top = above

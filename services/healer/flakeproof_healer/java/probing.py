@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from flakeproof_shared.identity import digest
 
 Request = Mapping[str, Sequence[object]]
 _FRAMEWORKS = re.compile(r"(flakeproof\.jvm|junit|org\.(junit|hamcrest|opentest4j))\.")
-_WORST_FIRST = ["failed", "passed", "skipped"]
 
 
 class Unbuilt(SandboxError):
@@ -123,7 +121,11 @@ class Probing:
         for groups in self._processes(run, warm):
             lines = ["\t".join(group) for group in groups]
             part = self._send({"run": lines, **extras}, edits, rewritten, **how)
-            _add(answer, part, first)
+            if run.settings and part.having("ended") and not part.having("started"):
+                varied = ", ".join(condition.name for condition in run.settings)
+                problem = f"The JVM does not start with changes to {varied}."
+                raise SandboxError(quoting(problem, self._output))
+            answer.add(part, first)
             first += sum(len(group) - 2 for group in groups)
             if answer.stuck is not None or answer.uncompiled:
                 break
@@ -250,27 +252,3 @@ def _lines(output: object) -> list[str]:
 
 def _key(edits: Edits) -> str:
     return digest(*(f"{path}\0{edits[path]!r}" for path in sorted(edits)))
-
-
-def _add(answer: Answer, part: Answer, first: int) -> None:
-    """`part` is one JVM's, whose first test has this place in the whole order."""
-    answer.events += part.events
-    answer.uncompiled = part.uncompiled
-    started = first
-    for event in part.events:
-        if "started" in event:
-            started = first + parse(Result, {"step": event["started"]}).step
-        elif "step" in event:
-            new = parse(Result, event)
-            # One result for all the invocations of a test that has parameters.
-            both = [answer.results.get(first + new.step, new), new]
-            worst = min(both, key=lambda result: _WORST_FIRST.index(result.outcome))
-            answer.results[first + new.step] = worst
-        elif "counts" in event:
-            step = parse(Result, {"step": event.get("during")}).step
-            counts = answer.counts.setdefault(step if step < 0 else first + step, Counter())
-            for mark, times in re.findall(r"(\d{1,9})=(\d{1,10})", str(event["counts"])):
-                counts[int(mark)] += int(times)
-        elif "ended" in event or "trouble" in event:
-            answer.stuck, answer.hung = started, event.get("ended") == "hung"
-            answer.results[started] = Result(message="the JVM ended or hung while it ran")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from flakeproof_healer.python.results import parse
 from flakeproof_healer.runner import Outcome
 
 Line = Annotated[str, Field(pattern=r"^[^\r\n]*$", max_length=2000)]
@@ -16,6 +17,7 @@ Places = Annotated[
     BeforeValidator(lambda lines: re.findall(r"^([\w$.]+) (\d+)$", str(lines), re.M)),
 ]
 """Classes and lines, the innermost first."""
+_WORST_FIRST = ["failed", "passed", "skipped"]
 _JVM_STATE = {
     "locale": "the default Locale",
     "zone": "the default TimeZone",
@@ -111,3 +113,26 @@ class Answer:
 
     def having(self, key: str) -> list[dict[str, Any]]:
         return [event for event in self.events if key in event]
+
+    def add(self, part: "Answer", first: int) -> None:
+        """`part` is one JVM's, whose first test has this place in the whole order."""
+        self.events += part.events
+        self.uncompiled = part.uncompiled
+        started = first
+        for event in part.events:
+            if "started" in event:
+                started = first + parse(Result, {"step": event["started"]}).step
+            elif "step" in event:
+                new = parse(Result, event)
+                # One result for all the invocations of a test that has parameters.
+                both = [self.results.get(first + new.step, new), new]
+                worst = min(both, key=lambda result: _WORST_FIRST.index(result.outcome))
+                self.results[first + new.step] = worst
+            elif "counts" in event:
+                step = parse(Result, {"step": event.get("during")}).step
+                counts = self.counts.setdefault(step if step < 0 else first + step, Counter())
+                for mark, times in re.findall(r"(\d{1,9})=(\d{1,10})", str(event["counts"])):
+                    counts[int(mark)] += int(times)
+            elif "ended" in event or "trouble" in event:
+                self.stuck, self.hung = started, event.get("ended") == "hung"
+                self.results[started] = Result(message="the JVM ended or hung while it ran")
