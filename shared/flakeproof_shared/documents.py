@@ -56,9 +56,13 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
     words = printable(" ".join(text.split())).split(" ")
     risky = [not _WORD.fullmatch(word) for word in words]
     risky[0] |= bool(_LIST_MARK.fullmatch(words[0]))
-    for is_risky, group in groupby(zip(words, risky, strict=True), key=lambda pair: pair[1]):
-        if stretch := " ".join(word for word, _ in group):
-            yield stretch, is_risky
+    groups = groupby(zip(words, risky, strict=True), key=lambda pair: pair[1])
+    for number, (is_risky, group) in enumerate(groups):
+        stretch = " ".join(word for word, _ in group)
+        # The full stop after a name is the sentence's.
+        stop = stretch[-1] if is_risky and re.search(r"\w[.,]$", stretch) else ""
+        parts = [(" " * bool(number), False), (stretch.removesuffix(stop), is_risky), (stop, False)]
+        yield from (part for part in parts if part[0])
 
 
 def address(block: Block) -> str | None:
@@ -87,7 +91,7 @@ def _as_markdown(block: Block, number: int) -> str:
     if block.style == "code":
         fence = _fence(block.text, 3)
         return f"{fence}\n{printable(block.text).rstrip()}\n{fence}"
-    line = " ".join(code_span(text) if risky else text for text, risky in pieces(block.text))
+    line = "".join(code_span(text) if risky else text for text, risky in pieces(block.text))
     if link := address(block):
         line = f"[{line}]({link})"
     return {"heading": "### ", "item": "- ", "step": f"{number}. "}.get(block.style, "") + line

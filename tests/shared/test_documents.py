@@ -47,6 +47,6 @@ def test_prose_stays_readable_and_only_our_links_are_links():
         Block(style="item", text="Run 6", link="https://<IP_ADDRESS:0a1b2c3d>/"),
     ]
     assert markdown(document) == (
-        "It failed 3 times (40%), in `test_a.`\n\n"
+        "It failed 3 times (40%), in `test_a`.\n\n"
         "- [Run 5](https://ci.invalid/a_%28b%29)\n- Run 6\n"
     )

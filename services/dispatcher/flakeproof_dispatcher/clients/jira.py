@@ -87,7 +87,6 @@ def _node(block: Block) -> dict[str, Any]:
     for text, is_risky in pieces(block.text):
         # Jira makes links of addresses and issue keys in plain text, and not in code.
         marks = [{"type": "code"}] * is_risky + link
-        texts += [{"type": "text", "text": " "}] * bool(texts)
         texts.append({"type": "text", "text": text, **({"marks": marks} if marks else {})})
     if block.style == "heading":
         return {"type": "heading", "attrs": {"level": 3}, "content": texts}
