@@ -2,14 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Debian keeps nats-server in /usr/sbin.
-export PATH := $(PATH):/usr/sbin
+export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/tools/bin
 
 .PHONY: demo test lint docs setup
 
 demo: setup
 	$(BIN)/flakeproof demo
 
-test: setup
+test: setup .venv/tools
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: setup
@@ -32,6 +32,11 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
+
+# Apart, because its pytest plugin would slow every pytest that the tests start.
+.venv/tools: | .venv/installed
+	$(PYTHON) -m venv --without-pip $@
+	$(BIN)/python -m pip --python $@ install --quiet schemathesis==4.32.5 || { rm -r $@; false; }
 
 define install
 { echo 'Installing $(1)'; \
