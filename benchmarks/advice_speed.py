@@ -1,8 +1,9 @@
 """CPU seconds of the advisor's commands and of its service, on 600 reports of 2,000 tests.
 
-python -m benchmarks.advice_speed
+python -m benchmarks.advice_speed [--reports N]
 """
 
+import argparse
 import resource
 import subprocess
 import sys
@@ -47,9 +48,12 @@ def service(runs: Path, data_dir: Path) -> None:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--reports", type=int, default=600)
+    reports = parser.parse_args().reports
     with TemporaryDirectory() as scratch:
         runs = Path(scratch, "runs")
-        for job in history(600, 2000):
+        for job in history(reports, 2000):
             job.save(runs / job.details["run_id"])
         service(runs, Path(scratch, "data"))
         for command in ("select", "slowdowns", "dependencies"):

@@ -44,6 +44,7 @@ def test_only_tests_that_earn_their_place_are_kept(tmp_path, monkeypatch, capsys
     shop = tmp_path / "shop"
     shop.mkdir()
     covered_shop(shop)
+    monkeypatch.setenv("FLAKEPROOF_REPAIR_SECONDS", "3000")
     words = ["generate", str(shop / "coverage.json"), "--repo", str(shop), "--json"]
     with model_in_reach(monkeypatch, tmp_path / "data") as api:
         api.script, api.reply = [answer({"code": DRAFTED})], answer({"code": "no tests here"})

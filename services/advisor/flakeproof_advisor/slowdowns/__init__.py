@@ -4,6 +4,7 @@ The thresholds were chosen on the tuning seeds of benchmarks/slowdowns.py.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,8 @@ _FREEDOM = 4
 _MEDIAN_DEVIATION = 0.765
 _MOST_SUSPECTS = 50
 _CANDIDATES_AT_ONCE = 20_000
+
+_Level = Floats | np.floating[Any]
 
 
 def find_slowdowns(history: History) -> list[Slowdown]:
@@ -78,7 +81,7 @@ def _window(values: Floats, rows: Numbers, columns: Numbers, start: int, stop: i
     return np.where(wanted == inside, values[rows[:, None], inside], np.float32(np.nan))
 
 
-def _odds(values: Floats, fast: Floats, slow: Floats, noise: Floats) -> Floats:
+def _odds(values: Floats, fast: _Level, slow: _Level, noise: _Level) -> Floats:
     """For each value, how much likelier it is from the slow level. No outlier counts for much."""
     spread = _FREEDOM * noise**2
     ratio = (spread + (values - fast) ** 2) / (spread + (values - slow) ** 2)
