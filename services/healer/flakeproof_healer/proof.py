@@ -169,6 +169,8 @@ class Proof:
                 if not self._fork_passes(seeded[number]):
                     self._passes(seeded[number])
         rough = [condition for condition in conditions if condition.is_rough]
+        if not rough:
+            return
         run = replace(passing, settings={**passing.settings, **mixture(rough, 0)})
         names = ", ".join(condition.name for condition in rough)
         if self._runner.fresh(run, self._edits).outcomes.get(self._test) == "passed":

@@ -56,7 +56,11 @@ class SlowReproduction(Reproduction):
             yield Finding("brittle", alone, replace(alone, order=order))
 
     def _everything_tried(self, outcome: Outcome, conditions: str) -> str:
-        return f"{self.tried}, and with {conditions}" if outcome == "passed" else self.tried
+        return (
+            f"{self.tried}, and with {conditions}"
+            if outcome == "passed" and conditions
+            else self.tried
+        )
 
     def remaining(self, edits: Edits, like: Finding, everywhere: bool = True) -> Finding | None:
         """Only whether chance still makes the test fail."""

@@ -107,4 +107,4 @@ def test_delays_outlast_sleeps_but_not_a_sound_assertion(calls, delays):
     run = Run(calls=[Call(method="", **call) for call in calls], signs={"request"})
     plans = [plan_for({each: each.values[0]}) for each in conditions_for(run)]
     assert [plan["responses"] for plan in plans if "responses" in plan] == delays
-    assert {"throttle": 6} in plans
+    assert ({"throttle": 6} in plans) == ("ms" not in calls[0])

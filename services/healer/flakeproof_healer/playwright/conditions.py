@@ -38,7 +38,11 @@ def conditions_for(run: Run) -> Sequence[Condition]:
     kinds = [
         kind for kind, sign in (("responses", "request"), ("timers", "timer")) if sign in run.signs
     ]
-    found = [_condition(kind, late) for kind in kinds] + [_condition("throttle", 6)]
+    found = [_condition(kind, late) for kind in kinds]
+    # On a machine that is starved already, more throttling would fail any test.
+    spare = min(((c.timeout or patience) / max(1, c.ms) for c in waits if not c.failed), default=99)
+    if (rate := int(min(6, spare / 2))) > 1:
+        found.append(_condition("throttle", rate))
     if shortest < min(patience, DEFAULT_EXPECT_TIMEOUT):
         found += [_condition(kind, longest + shortest + 1000, _OUTLASTING) for kind in kinds]
     if run.outcome == "failed" and run.calls and not run.calls[-1].failed:

@@ -5,7 +5,8 @@ const port = 4173;
 export default defineConfig({
   testDir: './e2e',
   retries: 2,
-  expect: { timeout: 4000 },
+  timeout: 120_000,
+  expect: { timeout: 10_000 },
   webServer: { command: `node server.js ${port}`, port },
   use: { baseURL: `http://127.0.0.1:${port}` },
   projects: [

@@ -89,6 +89,7 @@ async function provoke(context, info, calls) {
     calls.watch(page);
     await intercept(page, calls);
     if (plan.throttle && context.browser().browserType().name() === 'chromium') {
+      if (info().timeout) info().setTimeout(Math.min(info().timeout * plan.throttle, 600000));
       const session = await context.newCDPSession(page);
       await session.send('Emulation.setCPUThrottlingRate', { rate: plan.throttle });
     }
@@ -126,11 +127,18 @@ function hookWorker() {
   });
 }
 
+// Whether it called Math.random. Its own draws come at any time, and would shift the test's.
+function isPlaywright() {
+  const limit = Error.stackTraceLimit;
+  Error.stackTraceLimit = 3;
+  const caller = new Error().stack.split('\n')[3];
+  Error.stackTraceLimit = limit;
+  return /node_modules\/playwright/.test(caller);
+}
+
 if (isMainThread && isRunner) {
   if (!plan.list) hookLaunch(); // A global set-up may sign in with a browser.
 } else if (isMainThread && !/\/np[mx](-cli\.js)?$/.test(entry)) {
   if (isWorker) hookWorker();
-  // Playwright's own draws come at any time, and would shift the test's.
-  const isPlaywright = () => isWorker && /node_modules\/playwright/.test(new Error().stack.split('\n')[3]);
-  watchRandom(plan.seed, () => process.env.TEST_WORKER_INDEX, () => tell({ sign: 'random' }), isPlaywright);
+  watchRandom(plan.seed, () => process.env.TEST_WORKER_INDEX, () => tell({ sign: 'random' }), isWorker ? isPlaywright : undefined);
 }
