@@ -81,6 +81,7 @@ def _check(request, histories):
         assert not results or message["content"][: len(results)] == results, "results come first"
         unanswered = [call["id"] for call in _blocks(message, "tool_use")]
         if message["role"] == "assistant":
+            assert message["content"][-1]["type"] != "thinking", "a turn ends in thought"
             (thinking,) = _blocks(message, "thinking")
             before = request.get("system"), request.get("tools"), messages[: number + 1]
             assert before in histories[thinking["signature"]], "an earlier turn was edited"
@@ -126,10 +127,8 @@ def anthropic_api():
             reply = server.script.pop(0) if server.script else server.reply
             reply = reply(request) if callable(reply) else reply
             with suppress(TypeError, LookupError):
-                turns = [
-                    *request["messages"],
-                    {"role": "assistant", "content": reply[1]["content"]},
-                ]
+                said = [block for block in reply[1]["content"] if block.get("text", ".").strip()]
+                turns = [*request["messages"], {"role": "assistant", "content": said}]
                 history = request.get("system"), request.get("tools"), turns
                 histories.setdefault(reply[1]["content"][0]["signature"], []).append(history)
             return reply

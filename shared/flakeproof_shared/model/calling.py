@@ -24,6 +24,15 @@ _FIRST_DELAY = 0.5
 _LONGEST_DELAY = 60
 # The request was at fault, so other questions may still be answered.
 _OWN_FAULTS = (400, 404, 413, 422)
+# Any other 5xx may be that of a gateway which gave up while the model worked on.
+_NOT_SERVED = (500, 503, 529)
+_NEVER_SENT = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.ProxyError,
+    httpx2.UnsupportedProtocol,
+    httpx2.LocalProtocolError,
+)
 
 CALLS = Counter("flakeproof_model_calls", "Calls to a model.", ["task", "ending"])
 DOLLARS = Counter("flakeproof_model_dollars", "What calls to a model have cost.", ["task"])
@@ -123,8 +132,8 @@ def _describe(error: Exception) -> tuple[str, str]:
 def _is_free(error: Exception) -> bool:
     """A request whose answer was lost on the way may have been billed all the same."""
     if isinstance(error, anthropic.APIStatusError):
-        return error.status_code not in (502, 504)
-    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+        return error.status_code < 500 or error.status_code in _NOT_SERVED
+    return isinstance(error.__cause__, _NEVER_SENT)
 
 
 def _delay(error: Exception, tried: int) -> float | None:

@@ -170,8 +170,9 @@ class Conversation:
             unknown = ("the model stopped for an unknown reason", True)
             why, is_final = _UNUSABLE.get(str(message.stop_reason), unknown)
             raise Unusable(why, is_final=is_final)
-        blocks = message.content
-        if blocks:  # The API refuses an empty message.
+        # The API may send, and will not take back, an empty text or a turn of thought alone.
+        blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
+        if any(block.type in ("text", "tool_use") for block in blocks):
             kept = [block.to_dict(mode="json", exclude_none=True) for block in blocks]
             self.messages.append({"role": "assistant", "content": kept})
         return Reply(

@@ -88,6 +88,16 @@ def test_a_conversation_keeps_its_history_and_drops_what_was_cut_short(api):
     assert api.requests[-1]["cache_control"] == {"type": "ephemeral"}
 
 
+def test_an_empty_text_is_not_sent_back(api):
+    call = calls(("read_file", {"path": "a"}))
+    call[1]["content"].insert(1, {"type": "text", "text": "\n"})
+    api.script = [answer(""), call]
+    talk = Conversation(ModelClient(Settings()).job("repair", "shop"), "Read.", [ReadFile])
+    assert talk.send(quoted("go")).text == ""
+    (made,) = talk.send(quoted("go on")).calls
+    assert "red" in talk.send(results={made.id: quoted("")}).text
+
+
 @pytest.mark.parametrize(
     ("reply", "is_final"),
     [
@@ -119,6 +129,7 @@ def test_a_busy_api_is_tried_again_for_free(api):
     ("reply", "tries", "is_charged"),
     [
         (error(529, "overloaded_error", 0), 3, False),
+        (error(524, "api_error", 0), 3, True),
         (error(429, "rate_limit_error", 3600), 1, False),
         (error(401, "authentication_error"), 1, False),
         ((200, ["not a message"]), 1, True),
@@ -135,6 +146,14 @@ def test_an_api_that_is_down_is_left_alone_for_a_while(api, reply, tries, is_cha
     assert "text of the provider" not in str(raised.value)
     [total] = client.spend.totals()
     assert (total["calls"], total["dollars"] > 0.04) == (tries, is_charged)
+
+
+def test_a_request_that_cannot_be_sent_costs_nothing(api, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", api.variables["ANTHROPIC_BASE_URL"][len("http://") :])
+    client = ModelClient(Settings())
+    with pytest.raises(Unavailable):
+        ask(client)
+    assert (sum(endings(client).values()), api.requests) == (0, [])
 
 
 def test_a_shutdown_does_not_wait_for_the_answer(api):
