@@ -134,7 +134,8 @@ class Mender:
         for edits, author in self._remembered(case):
             if edits in tried or len(tried) >= _MOST_REPLAYS:
                 continue
-            if author == "model" and (not may_run or any(objections(case, edits))):
+            # A patch of unknown origin may be a model's.
+            if author != "recipe" and (not may_run or any(objections(case, edits))):
                 continue
             tried.append(edits)
             case.begin("trying a patch that worked before")

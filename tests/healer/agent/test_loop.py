@@ -10,6 +10,7 @@ import pytest
 
 from flakeproof_healer.agent import loop
 from flakeproof_healer.budget import Budget
+from flakeproof_healer.diffs import unified_diff
 from flakeproof_healer.healing import Case
 from flakeproof_healer.learning.odds import Kind
 from flakeproof_healer.mending import Mender, Workshop
@@ -49,6 +50,9 @@ SHOP = {
         def test_polluter():
             shop.SETTINGS["currency"] = "USD"
             assert shop.label(7) == "7 USD"
+
+
+        PASSWORD = "tiger7-Lily9"
         """,
     "setup.py": "import setuptools\n",
     "pytest.ini": "[pytest]\n",
@@ -142,6 +146,27 @@ def test_a_repair_on_the_second_attempt_is_recorded_scored_and_remembered(case, 
     assert (again.patch, again.remembered, again.author) == (repair.patch, True, "model")
     assert again.proof and api.requests == []
     assert mender(allow_model_code=False).repair(case).outcome == "diagnosed"
+
+
+def test_a_patch_of_unknown_origin_is_not_run_without_leave(case, api):
+    old = case.files.read(TESTS)
+    new = old.replace(POLLUTING.encode(), RESTORING.encode())
+    mending = mender(allow_model_code=False)
+    mending.earlier_patch = unified_diff({TESTS: old}, {TESTS: new}).encode()
+    assert mending.repair(case).outcome == "diagnosed"
+
+
+def test_a_masked_value_that_a_patch_prints_reaches_neither_model_nor_disk(case, api, tmp_path):
+    moved = 'PASSWORD = "{0}"\n', 'raise KeyError("{0}")\n'
+
+    def printing(request):
+        placeholder = re.search('PASSWORD = "(<.*?>)"', "".join(told(request)))[1]
+        return submit((TESTS, *(line.format(placeholder) for line in moved)))
+
+    api.script = [printing]
+    repair = mender(agent={"attempts": 2}).repair(case)
+    assert "KeyError: '<" in told(api.requests[1])[0]
+    assert "tiger" not in str([*contents(tmp_path).values(), api.requests, repair.model_note])
 
 
 HOOK = """

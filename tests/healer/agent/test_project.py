@@ -42,6 +42,15 @@ def test_a_file_is_edited_around_a_secret_that_the_model_never_sees(packed, mark
         edited("a.py", " = ", "=")
 
 
+def test_a_secret_stays_masked_where_it_has_no_label(packed):
+    old = b'PASSWORD = "tiger7-Lily9"\nassert login() == "tiger7-Lily9"\nb = 2\n'
+    project = Project(packed({"a.py": old}), PresidioRedactor())
+    assert "tiger" not in project.masked("a.py")
+    assert "tiger" not in project.without_masked_values("assert None == 'tiger7-Lily9'")
+    (text,) = project.edited([Edit(path="a.py", old="b = 2", new="b = 3")]).values()
+    assert project.unmasked("a.py", text) == old.replace(b"b = 2", b"b = 3")
+
+
 @pytest.mark.parametrize(
     ("path", "source", "expected"),
     [

@@ -69,7 +69,8 @@ class Agent:
                 if repair := self._attempt(attempt):
                     return repair
             except Exception as error:
-                attempt.log = f"{attempt.log}\n{error}".strip()
+                log = f"{attempt.log}\n{error}".strip()
+                attempt.log = self._desk.project.without_masked_values(log)
                 raise
             finally:
                 usage = {name: sum - before[name] for name, sum in self._job.usage().items()}
@@ -141,6 +142,7 @@ class Agent:
         elif repair := self._proven(edits, attempt):
             attempt.log = "\n".join(repair.proof)
             return repair
+        attempt.log = project.without_masked_values(attempt.log)
         self._rejected.setdefault(attempt.patch, attempt.log)
         return None
 
@@ -169,11 +171,13 @@ class Agent:
         )
         facts = [f"Test: {case.found['test']}", f"Cause: {case.found['cause']}"]
         facts += [*case.found["evidence"], f"The standard fixes ended so: {recipes}"]
-        parts = [self._shown("\n".join(facts), limits), self._shown(case.failure, "The failure.")]
         tests = filter(None, [case.found["test"], case.found["related_test"]])
         sources = dict.fromkeys(self._desk.test_source(test, MOST_OUTPUT) for test in tests)
-        return parts + [
-            self._shown(source, "The source of a test.") for source in sources if source
+        hidden = self._desk.project.without_masked_values  # It now knows those of the tests.
+        return [
+            self._shown(hidden("\n".join(facts)), limits),
+            self._shown(hidden(case.failure), "The failure."),
+            *(self._shown(source, "The source of a test.") for source in sources if source),
         ]
 
     def _shown(self, text: str, note: str = "") -> Redacted[Quoted]:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, Field
 
@@ -14,6 +14,7 @@ from flakeproof_shared.redaction import PLACEHOLDER, Redactor, mask_sources, unm
 from flakeproof_shared.syntax import language_of
 
 MOST_FILE_BYTES = 400_000
+_LEAST_DISTINCT = 6
 _OTHER_TEXT = re.compile(
     r"\.(toml|cfg|ini|xml|json|ya?ml|properties|md|rst|txt|html?|css|vue|svelte|sql|pyi|kt)$"
 )
@@ -65,8 +66,14 @@ class Project:
                 cleared, originals = mask_sources({"": content.decode()}, self._redactor)
             except (BadInput, UnicodeDecodeError):
                 raise Refused("The file is not UTF-8 text that can be redacted.") from None
-            self._masked[name] = cleared.record.files[""], originals
+            self._masked[name] = _without(originals, cleared.record.files[""]), originals
         return self._masked[name][0]
+
+    def without_masked_values(self, log: str) -> str:
+        """A test that fails may print a value without the label that gave it away in its file."""
+        for _, originals in self._masked.values():
+            log = _without(originals, log)
+        return log
 
     def edited(self, edits: Sequence[Edit]) -> dict[str, str]:
         """The new text of each file that changes, still masked."""
@@ -95,6 +102,18 @@ def _is_shown(name: str) -> bool:
     if "/." in f"/{name}" or not name.isprintable():
         return False
     return bool(language_of(name) or (_OTHER_TEXT.search(name) and not _PRIVATE.search(name)))
+
+
+def _without(originals: Mapping[str, str], text: str) -> str:
+    """Mask each value wherever else it stands, unless it could be a word of the code."""
+    swaps = {
+        value: placeholder
+        for placeholder, value in originals.items()
+        if len(value) >= _LEAST_DISTINCT and not value.replace("_", "").isalpha() and value in text
+    }
+    values = map(re.escape, sorted(swaps, key=len, reverse=True))
+    pattern = "|".join([PLACEHOLDER.pattern, *values])
+    return re.sub(pattern, lambda found: swaps.get(found[0], found[0]), text)
 
 
 def _placeholders(text: str) -> Counter[str]:

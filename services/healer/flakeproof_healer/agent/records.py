@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,5 +54,6 @@ def save(
 
 def forget_old(records: Path, days: float) -> None:
     for folder in records.glob("*"):
-        if folder.stat().st_mtime < time.time() - days * 86_400:
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(FileNotFoundError):  # Another process was quicker.
+            if folder.stat().st_mtime < time.time() - days * 86_400:
+                shutil.rmtree(folder, ignore_errors=True)

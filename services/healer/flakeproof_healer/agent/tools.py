@@ -134,7 +134,8 @@ class ReadLog(Reading):
     which: Literal["failure", "last_patch"]
 
     def run(self, desk: Desk) -> str:
-        return desk.case.failure if self.which == "failure" else desk.attempt_log
+        log = desk.case.failure if self.which == "failure" else desk.attempt_log
+        return desk.project.without_masked_values(log)
 
 
 class StateDifference(Reading):
@@ -142,12 +143,12 @@ class StateDifference(Reading):
 
     def run(self, desk: Desk) -> str:
         found = desk.case.found
-        parts = list(found["evidence"])
+        parts = []
         for path, line in re.findall(r"(\S+):(\d+)", found["changed_at"] or ""):
             with suppress(Refused):
                 name, number = desk.project.locate(path), int(line)
                 parts.append(f"{name}\n{desk.numbered(name, max(number - 10, 1), number + 10)}")
-        return "\n".join(parts)
+        return "\n".join([*map(desk.project.without_masked_values, found["evidence"]), *parts])
 
 
 class Examples(Reading):

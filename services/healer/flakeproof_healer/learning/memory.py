@@ -96,7 +96,7 @@ class Memory:
             repair = Lesson.parse(body).repair if body else None
             if repair and repair.merits:
                 merits = repair.merits.model_copy(update=news)
-                rescored = {"merits": merits, "score": score(merits, repair.author == "model")}
+                rescored = {"merits": merits, "score": score(merits, repair.author != "recipe")}
                 amended = lesson.model_copy(update={"repair": repair.model_copy(update=rescored)})
                 row = update(self._table).filter_by(id=lesson.id)
                 connection.execute(row, {"body": amended.model_dump_json()})

@@ -17,7 +17,7 @@ _MODEL_IN_PRODUCT = 0.45
 def scored(repair: Repair, case: Case, **more: Any) -> Repair:
     """For the patch that the case last proved. `more` are fields, its `author` among them."""
     merits = _merits(repair, case)
-    points = score(merits, more["author"] == "model")
+    points = score(merits, more["author"] != "recipe")
     return repair.model_copy(update={"merits": merits, "score": points, **more})
 
 
