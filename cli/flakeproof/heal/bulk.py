@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from flakeproof import terminal
@@ -45,7 +46,7 @@ def heal_many(args: argparse.Namespace, by_model: dict[str, Settings]) -> int:
     if args.dry_run:
         _show_plan(cases, list(by_model), settings, args)
         return 0
-    runs, has_applied, is_done = [], False, set()
+    runs, patched, is_done = [], set[Path](), set()
     for run in _runs(cases, by_model, args):
         runs.append(run)
         case = cases[run.case]
@@ -55,10 +56,11 @@ def heal_many(args: argparse.Namespace, by_model: dict[str, Settings]) -> int:
             show_repair(run.repair)
         # One patch often cures several victims.
         if run.repair.outcome == "fixed" or (
-            has_applied and run.repair.outcome == "not_reproduced"
+            case.repo in patched and run.repair.outcome == "not_reproduced"
         ):
             is_done.add(run.case)
-        has_applied |= args.apply and apply(run.repair, case.repo)
+        if args.apply and apply(run.repair, case.repo):
+            patched.add(case.repo)
     summary = [_summary(name, runs, len(cases), args.runs) for name in by_model]
     if args.json:
         results = [{**as_json(run.repair), **_about(cases[run.case], run)} for run in runs]
@@ -160,6 +162,6 @@ def _show_plan(
     for case in cases:
         terminal.say(terminal.plain(str(case.repo), "dim"), case.test)
     terminal.say(
-        f"Repairs to run: {runs}. A model would cost at most ${runs * budgets.job:g}, "
-        f"and no more than ${budgets.day:g} a day."
+        f"Repairs to run: {runs}. A model's repairs would cost at most "
+        f"${runs * budgets.job:g}, and no more than ${budgets.day:g} a day."
     )

@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from flakeproof.heal import bulk
 from flakeproof.main import main
 from flakeproof_healer.learning.memory import open_healer_database
 from flakeproof_healer.learning.odds import Kind, Predictor
+from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.settings.models import AgentPolicy
 from tests.healer import projects
 from tests.healer.projects import POLLUTED, git_apply, write
@@ -95,6 +97,17 @@ def test_all_finds_the_flaky_tests_and_one_patch_serves_the_next(flakeproof, tmp
         ("test_more.py::test_second_victim", "fixed", False),
         ("test_shop.py::test_victim", "fixed", True),
     ]
+
+
+@pytest.mark.parametrize(("second", "code"), [("shop", 0), ("bank", 1)])
+def test_a_patch_cures_other_tests_only_in_its_own_project(
+    flakeproof, tmp_path, monkeypatch, second, code
+):
+    ends = iter(["fixed", "not_reproduced"])
+    monkeypatch.setattr(bulk, "heal_in_view", lambda *_: Repair(outcome=next(ends), reason="r"))
+    monkeypatch.setattr(bulk, "apply", lambda repair, _: repair.outcome == "fixed")
+    (tmp_path / "cases.csv").write_text(f"test,repo\na,shop\nb,{second}\n")
+    flakeproof("heal", "--cases", tmp_path / "cases.csv", "--apply", code=code)
 
 
 @pytest.mark.parametrize(
