@@ -72,7 +72,7 @@ class _Healer:
             about["baselines"] = fitted(repair.baselines, _IMAGE_BYTES)
             # Published first: a crash before the note repeats the repair, and never loses it.
             self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
-            self._ledger.note(request, repair.outcome)
+            self._ledger.note(request, repair)
             REPAIRS.labels(repair.outcome).inc()
 
     def _repair(

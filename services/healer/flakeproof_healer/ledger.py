@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import delete, insert, select
 
 from flakeproof_shared.database import Database
-from flakeproof_shared.messages.repairs import RepairRequested
-from flakeproof_shared.vocabulary import RepairOutcome
+from flakeproof_shared.messages.repairs import Repair, RepairRequested
 
 _REMEMBERED_SECONDS = 14 * 86_400
+_POSTPONED_SECONDS = 86_400
 
 
 class Ledger:
@@ -19,6 +19,7 @@ class Ledger:
     def tried(self, request: RepairRequested, received: datetime) -> bool:
         """An error, such as a commit from a fork, rules out only that commit.
 
+        A repair that an outage or a spent budget cut short is due again after a day.
         What was asked for is done, unless it has been since the request came.
         """
         flake = request.model_dump(include={"repo", "test_id", "signature"})
@@ -29,6 +30,8 @@ class Ledger:
         if request.asked:
             since = received.timestamp()
             return any(row.commit == request.commit and row.finished >= since for row in rows)
+        due = time.time() - _POSTPONED_SECONDS
+        rows = [row for row in rows if row.outcome != "postponed" or row.finished > due]
         return any(row.outcome != "error" or row.commit == request.commit for row in rows)
 
     def forget(self, request: RepairRequested) -> None:
@@ -36,7 +39,9 @@ class Ledger:
         with self.engine.begin() as connection:
             connection.execute(delete(self.repairs).filter_by(**test))
 
-    def note(self, request: RepairRequested, outcome: RepairOutcome) -> None:
+    def note(self, request: RepairRequested, repair: Repair) -> None:
+        is_cut_short = repair.model and repair.model_result == "unavailable"
+        outcome = "postponed" if is_cut_short else repair.outcome
         key = request.model_dump(include={"repo", "test_id", "signature", "commit"})
         with self.engine.begin() as connection:
             connection.execute(delete(self.repairs).filter_by(**key))

@@ -1,3 +1,6 @@
+import time
+from datetime import UTC, datetime
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,10 +9,11 @@ from flakeproof_healer.learning.changes import are_made, changes_of, replayed
 from flakeproof_healer.learning.memory import open_healer_database
 from flakeproof_healer.learning.odds import Kind, Predictor
 from flakeproof_healer.learning.score import score
+from flakeproof_healer.ledger import Ledger
 from flakeproof_healer.root_cause import error_class, finish, markdown
 from flakeproof_pii_gate.redactor import PresidioRedactor
 from flakeproof_shared.autonomy import permission
-from flakeproof_shared.messages.repairs import Merits, Repair
+from flakeproof_shared.messages.repairs import Merits, Repair, RepairRequested
 from flakeproof_shared.redaction import Redacted
 from flakeproof_shared.settings import Settings
 
@@ -42,6 +46,21 @@ def test_a_hopeless_class_is_skipped_explored_and_can_recover(tmp_path):
         history += {"failed": "x", "fixed": "+", "skipped": "."}[result]
     assert history == "x" * 9 + "." * 9 + "x" + "." * 9 + "+" * 32
     assert predictor.odds(kind._replace(error="KeyError")).chance == 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "result", "is_due"),
+    [("m", "unavailable", True), ("m", "failed", False), (None, "unavailable", False)],
+)
+def test_a_repair_that_an_outage_cut_short_is_due_again_after_a_day(
+    tmp_path, monkeypatch, model, result, is_due
+):
+    ledger, now = Ledger(open_healer_database(tmp_path)), datetime.now(UTC)
+    flake = RepairRequested(repo="shop", test_id="0" * 16, name="t", signature="0" * 16, commit="a")
+    ledger.note(flake, Repair(outcome="diagnosed", reason="r", model=model, model_result=result))
+    assert ledger.tried(flake, now)
+    monkeypatch.setattr(time, "time", lambda: now.timestamp() + 2 * 86_400)
+    assert ledger.tried(flake, now) != is_due
 
 
 def test_each_part_of_the_score_counts_and_a_models_change_to_the_product_asks_a_person():
