@@ -85,8 +85,7 @@ def _odds(values: Floats, fast: _Level, slow: _Level, noise: _Level) -> Floats:
     """For each value, how much likelier it is from the slow level. No outlier counts for much."""
     spread = _FREEDOM * noise**2
     ratio = (spread + (values - fast) ** 2) / (spread + (values - slow) ** 2)
-    odds: Floats = (_FREEDOM + 1) / 2 * np.log(ratio)
-    return odds
+    return np.asarray((_FREEDOM + 1) / 2 * np.log(ratio))
 
 
 def _evidence(series: Series, rows: Numbers, columns: Numbers) -> NDArray[np.float64]:
