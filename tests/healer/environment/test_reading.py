@@ -276,6 +276,13 @@ def test_pins_that_keep_failing_give_way_to_the_date(read):
     assert files["requirements.txt"] == 'a; os_name == "posix"\n' and "constraints.txt" not in files
 
 
+def test_only_a_pin_older_than_its_python_is_loosened_before_it_is_compiled(read):
+    output = "Failed to build `numpy==1.15.0`\nerror: command 'gcc' failed"
+    old, new = read(TEST, 2018), read(TEST, 2024)
+    assert [each.loosened for _, each in old.shortcuts(old.first(), output)] == [("numpy",)]
+    assert list(new.shortcuts(new.first(), output)) == []
+
+
 def test_a_package_that_debian_lacks_is_left_out():
     [(_, choices)] = system.repairs(Choices(system=("a1", "b1")), "E: Unable to locate package a1")
     assert choices.system == ("b1",)

@@ -91,6 +91,10 @@ class Ecosystem(ABC):
     @abstractmethod
     def recipe(self, choices: Choices) -> Recipe: ...
 
+    def shortcuts(self, choices: Choices, output: str) -> Iterator[Repair]:
+        """Repairs to try before Debian's packages are."""
+        return iter(())
+
     def repairs(self, choices: Choices, output: str) -> Iterator[Repair]:
         """For the errors that the output shows, the likeliest first."""
         return iter(())

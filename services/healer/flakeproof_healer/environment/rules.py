@@ -67,10 +67,8 @@ def _candidates(ecosystem: Ecosystem, made: list[Attempt]) -> Iterator[tuple[Att
         return
     # A repair may only uncover the next error, so the latest attempt is followed up first.
     for attempt in (latest, leader):
-        for repair in system.repairs(attempt.choices, attempt.output):
-            yield attempt, repair
-        for repair in ecosystem.repairs(attempt.choices, attempt.output):
-            yield attempt, repair
+        for suggest in (ecosystem.shortcuts, system.repairs, ecosystem.repairs):
+            yield from ((attempt, repair) for repair in suggest(attempt.choices, attempt.output))
     if leader.works:
         return
     if _TOOLCHAIN.search(leader.step):

@@ -69,6 +69,11 @@ _TOOLS = {
     **{"java": ("default-jre-headless",), "node": ("nodejs",), "python": ("python-is-python3",)},
     **{"tesseract": ("tesseract-ocr",), "makeinfo": ("texinfo",), "autopoint": ("autopoint",)},
 }
+_DATA = {
+    r"unsupported locale setting": "locales-all",
+    r"ZoneInfoNotFoundError|unknown time zone": "tzdata",
+    r"protocol not found|service/proto not found": "netbase",
+}
 _WORD = r"([\w+.-]{1,60})"
 _MISSING_TOOL = re.compile(
     rf"(?<![\w+.-]){_WORD}: (?:command not found|not found|No such file or directory)"
@@ -100,7 +105,6 @@ def repairs(choices: Choices, output: str) -> Iterator[Repair]:
         r"No CMAKE_\w+_COMPILER could be found|Unknown compiler\(s\)|'(gcc|g\+\+)' failed", output
     ):
         packages.update(COMPILERS)
-    if "unsupported locale setting" in output:
-        packages.add("locales-all")
+    packages.update(name for sign, name in _DATA.items() if re.search(sign, output))
     if new := sorted(packages - set(choices.system)):
         yield f"install Debian's {', '.join(new)}", choices.plus("system", *new)

@@ -1,5 +1,6 @@
 """Python. uv installs for every kind of project: pip, uv, Poetry, PDM, Pipenv and Hatch."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator
@@ -151,6 +152,12 @@ class Python(Ecosystem):
             refresh=itself,
             test=" ".join(["python -m pytest", *tests, f"--junitxml={REPORTS}/pytest.xml"]),
         )
+
+    def shortcuts(self, choices: Choices, output: str) -> Iterator[Repair]:
+        # A pin older than this Python has no wheel for it. Compiling is slow, and seldom works.
+        is_older = self.project.written.year < 2012 + numbers(choices.version)[1]
+        if is_older and python_errors.BROKEN.search(output):
+            yield from itertools.islice(python_errors.repairs(self.project, choices, output), 1)
 
     def repairs(self, choices: Choices, output: str) -> Iterator[Repair]:
         minor = python_errors.better_python(numbers(choices.version)[1], output)

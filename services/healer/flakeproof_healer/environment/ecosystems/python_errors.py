@@ -66,6 +66,8 @@ _SWITCHES = {
     r"errors? during collection": ("keep-going", "run the test files that can be loaded"),
 }
 _NAME = r"[A-Za-z0-9][\w.-]{0,80}"
+BROKEN = re.compile(rf"Failed to [a-z ]+ `({_NAME})(?:==| @ (?!file:))")
+"""A dependency, as opposed to the project itself."""
 
 
 def better_python(minor: int, output: str) -> int | None:
@@ -87,7 +89,7 @@ def repairs(project: Project, choices: Choices, output: str) -> Iterator[Repair]
         yield "let the commit's date choose every version", choices.plus("switches", "unpinned")
     if "No solution found" in output:
         yield from _resolve(choices, " ".join(output.rpartition("No solution found")[2].split()))
-    elif broken := re.search(rf"Failed to [a-z ]+ `({_NAME})(?:==| @ (?!file:))", output):
+    elif broken := BROKEN.search(output):
         name = canonicalize_name(broken[1])
         yield f"allow any version of {name}", choices.plus("loosened", name)
         yield f"allow a newer {name}", choices.plus("switches", f"newer:{name}")
