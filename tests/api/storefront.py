@@ -41,7 +41,8 @@ def builds(count, days=30):
     moments = sorted(moments) + [now - timedelta(minutes=ago) for ago in (95, 41, 12)]
     for number, at in enumerate(moments):
         left = len(moments) - number
-        is_main = left in (1, 3) or (left != 2 and chance.random() < 0.65)
+        is_outage = number == count * 2 // 3
+        is_main = left in (1, 3) or is_outage or (left != 2 and chance.random() < 0.65)
         run = {
             "run_id": str(4800 + number),
             "commit": f"{chance.getrandbits(160):040x}",
@@ -58,7 +59,7 @@ def builds(count, days=30):
                     for name, (rate, text) in FLAKES.items()
                     if chance.random() < rate / 2
                 }
-                if number == count * 2 // 3 and attempt == 1:
+                if is_outage and attempt == 1:
                     hit = f"{MODULES['inventory.test_stock']} {MODULES['inventory.test_warehouse']}"
                     failing = dict.fromkeys(hit.split(), OUTAGE)
                 failing |= {"totals": BREAK} if left in (1, 3) else {}

@@ -34,8 +34,8 @@ def statuses(demo, token, repo):
     options = {"params": {"repo": repo}, "headers": headers, "stream": True, "timeout": 60}
     found = {}
     for method, path in operations(demo):
-        body = {} if method == "post" else None
-        with requests.request(method, demo.url + path, json=body, **options) as answer:
+        # With no body, a POST that is allowed changes nothing.
+        with requests.request(method, demo.url + path, **options) as answer:
             found[f"{method} {path.removeprefix('/api/v1/')}"] = answer.status_code
     return found
 

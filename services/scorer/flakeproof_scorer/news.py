@@ -58,7 +58,7 @@ def of_statuses(store: Store, standings: Mapping[str, Standing]) -> Iterator[Mes
 
 
 def of_quarantine(store: Store, entries: list[QuarantineEntry], now: float) -> Iterator[Message]:
-    """Said again daily, since the API reads the list from a stream that forgets."""
+    """Said again daily, for a reader that comes after the stream has forgotten it."""
     drifting = {"flake_probability", "reason", "expires"}
     facts = sorted(
         f"{entry.model_dump_json(exclude=drifting)} {entry.expires.date()} {now // DAY}"

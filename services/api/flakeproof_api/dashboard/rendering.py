@@ -19,7 +19,7 @@ _UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
 
 
 def render(
-    template: str, status: int = 200, headers: Mapping[str, str] | None = None, **values: object
+    template: str, status: int = 200, headers: Mapping[str, str] | None = None, /, **values: object
 ) -> HTMLResponse:
     return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status, headers)
 

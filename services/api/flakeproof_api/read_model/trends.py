@@ -53,7 +53,8 @@ def modules(store: Store, repo: str, days: int, paging: Paging) -> Page[Module]:
     total = func.count().label("failures")
     counts = [func.count(case((table.verdict == each, 1))).label(each) for each in GRAVEST_FIRST]
     query = select(table.module, total, *counts).group_by(table.module)
-    query = query.where(table.repo == repo, table.started >= first_second(days))
+    # The sum keeps the database on the index by module, so that grouping needs no sort.
+    query = query.where(table.repo == repo, table.started + 0 >= first_second(days))
     return Listing(store, query, view).ranked(paging, total.desc(), table.module)
 
 

@@ -46,7 +46,8 @@ def upgrade() -> None:
         *_texts("name", "message", "rest"),
         sa.Index("failures_of_run", "run"),
         sa.Index("failures_of_test", "test_id", "repo", "started"),
-        sa.Index("failures_in_order", "repo", "started", "id", "verdict", "module"),
+        sa.Index("failures_in_order", "repo", "started", "id", "verdict"),
+        sa.Index("failures_of_module", "repo", "module", "started", "verdict"),
     )
     for statement in FULL_TEXT_INDEX:
         op.execute(statement)
@@ -55,7 +56,7 @@ def upgrade() -> None:
         *_texts("repo", "test_id"),
         *_numbers("run", "started", "builds", "milliseconds"),
         sa.Index("costs_of_run", "run"),
-        sa.Index("costs_in_order", "repo", "started", "test_id", "builds", "milliseconds"),
+        sa.Index("costs_of_test", "repo", "test_id", "started", "builds", "milliseconds"),
     )
     op.create_table(
         "tests",
