@@ -39,9 +39,11 @@ def build(settings: Settings, bus: Bus) -> Service:
         if message.subject != delivery.subject:
             raise BadInput("the subject and `repo` name different repositories")
         message = redacted(message, bus)
-        if scoring.store(message) and isinstance(message, RunRecorded):
+        # Passed on first: a crash before it is stored repeats that, and never loses it.
+        if isinstance(message, RunRecorded) and scoring.is_new(message):
             onward = subjects.for_repo(subjects.KEPT, message.repo)
             bus.send(onward, message.model_dump_json().encode())
+        scoring.store(message)
         if delivery.waiting < _BACKLOG or time.monotonic() > judged_at + _BATCH_SECONDS:
             judge()
 

@@ -40,14 +40,18 @@ class Scoring:
         self.kept_runs = kept_runs
         self._loaded: dict[str, _Loaded] = {}
 
-    def store(self, message: RunRecorded | Feedback) -> bool:
-        """`message` is redacted already. False for a backfill of a run that CI has sent."""
+    def is_new(self, part: RunRecorded) -> bool:
+        with self.database.engine.begin() as connection:
+            return Store(self.database, connection, part.repo).is_new(part)
+
+    def store(self, message: RunRecorded | Feedback) -> None:
+        """`message` is redacted already."""
         with self.database.engine.begin() as connection:
             store = Store(self.database, connection, message.repo)
             if isinstance(message, RunRecorded):
-                return store.add(message)
-            store.add_feedback(message)
-            return True
+                store.add(message)
+            else:
+                store.add_feedback(message)
 
     def judge(self, now: float) -> None:
         """Judge what has been stored, and what has expired. Many runs cost little more than one."""

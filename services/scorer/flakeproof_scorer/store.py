@@ -32,14 +32,18 @@ class Store:
         )
         self.unjudged, self.said, self.outbox = tables["unjudged"], tables["said"], tables["outbox"]
 
-    def add(self, part: RunRecorded) -> bool:
-        """Whether the part counts. One that is here already changes nothing."""
+    def is_new(self, part: RunRecorded) -> bool:
         if self._holds(self.parts, part_id=part.part_id):
-            return True
-        run_id, backfill = part.details.run_id, part.details.backfill
-        # CI's own upload names its jobs otherwise, so the same results would count twice.
-        if backfill and self._holds(self.parts, run_id=run_id, backfill=False):
             return False
+        # CI's own upload names its jobs otherwise, so a backfill would count its results twice.
+        run_id, backfill = part.details.run_id, part.details.backfill
+        return not (backfill and self._holds(self.parts, run_id=run_id, backfill=False))
+
+    def add(self, part: RunRecorded) -> None:
+        """A part that is not new changes nothing."""
+        if not self.is_new(part):
+            return
+        run_id, backfill = part.details.run_id, part.details.backfill
         # Most runs have the same tests, so a run costs little more than its failures.
         packed = pack(part.test_ids)
         roster = sha256(packed).hexdigest()[:32]
@@ -57,7 +61,6 @@ class Store:
             body=body,
         )
         self.judge_again(run_id)
-        return True
 
     def add_feedback(self, feedback: Feedback) -> None:
         """Of two with one key, the later holds, whichever came first."""
