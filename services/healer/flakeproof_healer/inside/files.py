@@ -94,8 +94,7 @@ def _rewritable(before: os.stat_result, now: os.stat_result) -> bool:
 
 
 def remove_strays(root: Path) -> None:
-    for path in strays.noted(root):
-        remove(Path(path))
+    strays.remove(root)
     remove(root / "strays")
 
 

@@ -179,7 +179,9 @@ class Files(Family):
 
     def undo(self, key: str) -> None:
         path = self._project / key
-        if key not in self.old:
+        if key not in self.old and key.startswith("/"):
+            strays.remove(self._project.parent, within=key)
+        elif key not in self.old:
             remove(path)
         elif key in self._contents:
             path.parent.mkdir(parents=True, exist_ok=True)
