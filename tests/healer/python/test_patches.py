@@ -116,7 +116,9 @@ CASES = {
         """,
         [
             *("-def test_victim():", "+def test_victim(request):"),
-            "+    request.addfinalizer(mock.patch.stopall)",
+            '-    mock.patch("os.getpid", return_value=0).start()',
+            '+    patcher = mock.patch("os.getpid", return_value=0)',
+            *("+    patcher.start()", "+    request.addfinalizer(patcher.stop)"),
         ],
     ),
     "an event loop of its own": (
@@ -241,6 +243,31 @@ def test_the_patch_is_just_these_lines(tmp_path, tests, lines):
     repair = run_heal(write(tmp_path, {"test_it.py": tests}))
     check_fixed(repair, tmp_path)
     assert [line for line in repair.patch.splitlines()[2:] if line[0] in "+-"] == lines
+
+
+def test_a_default_that_is_a_functions_memory_stays(tmp_path):
+    shop = "def next_id(last=[0]):\n    last[0] += 1\n    return last[0]\n"
+    tests = "import shop\n\ndef test_victim():\n    assert shop.next_id() == 1\n"
+    repair = run_heal(write(tmp_path, {"shop.py": shop, "test_it.py": tests}))
+    assert repair.cause == "non_idempotent"
+    assert "a/shop.py" not in (repair.patch or "")
+
+
+def test_set_up_does_not_hide_a_subclasss_own_object(tmp_path):
+    tests = """
+        class TestCart:
+            cart = bytearray()
+
+            def test_victim(self):
+                self.cart.append(1)
+                assert len(self.cart) == 1
+
+        class TestBasket(TestCart):
+            cart = []
+        """
+    repair = run_heal(write(tmp_path, {"test_it.py": tests}), "TestCart::test_victim")
+    assert repair.cause == "non_idempotent"
+    assert "self.cart = bytearray()" not in (repair.patch or "")
 
 
 def test_a_doctest_compares_values(tmp_path):

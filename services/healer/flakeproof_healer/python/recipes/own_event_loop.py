@@ -19,6 +19,8 @@ def patches(bench: Bench) -> Iterator[Patch]:
     function = source.enclosing(line)
     runs: Any = m.findall(function, _RUN)
     calls: Any = m.findall(function, _SHARED)
+    if len(calls) > len(runs) and len(calls) > 1:
+        return  # Each would get another loop, where the test means one.
     for call in calls:
         source.replace(call.func.attr, cst.Name("new_event_loop"))
     for call in runs:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import libcst as cst
 import libcst.matchers as m
 
 from flakeproof_healer.python.recipes import Bench, Patch
@@ -25,16 +26,23 @@ def patches(bench: Bench) -> Iterator[Patch]:
         body: list[Any] = []
         for line in body_of(function):
             calls: Any = m.findall(line, _START) if m.matches(line, m.SimpleStatementLine()) else []
-            stops = [f"{register}({_stop(source.code(call.func.value))})" for call in calls]
-            body += [line, *statements([stop for stop in stops if "patch" in stop.lower()])]
+            calls = [call for call in calls if "patch" in source.code(call.func.value).lower()]
+            naming, stops = [], []
+            for call in calls:
+                patcher = source.code(call.func.value)
+                # `patch.stopall` would also stop those that other tests rely on.
+                if isinstance(call.func.value, cst.Call):
+                    made, patcher = patcher, source.new_name("patcher")
+                    naming.append(f"{patcher} = {made}")
+                    line = line.deep_replace(call.func.value, cst.Name(patcher))
+                stops.append(f"{register}({patcher}.stop)")
+            group = [*statements(naming), line, *statements(stops)]
+            if naming:
+                group[len(naming)] = line.with_changes(leading_lines=[])
+                group[0] = group[0].with_changes(leading_lines=line.leading_lines)
+            body += group
         if len(body) > len(body_of(function)):
             new = with_body(function, body)
             is_pytests = register.startswith("request")
             source.replace(function, with_parameter(new, "request") if is_pytests else new)
             yield {site.file: source.render()}
-
-
-def _stop(patcher: str) -> str:
-    """One that is started as it is made has no name to stop it by."""
-    maker, is_made, _ = patcher.partition("(")
-    return f"{maker.partition('patch')[0]}patch.stopall" if is_made else f"{patcher}.stop"
