@@ -206,3 +206,25 @@ def test_the_order_that_ci_recorded_finds_what_no_search_would(tmp_path):
     recorded = PytestOrder(workers=workers, seeds={"PYTHONHASHSEED": "7"})
     repair = run_heal(repo, goal="diagnose", recorded=recorded)
     assert (repair.cause, shell(repair.reproduce, repo)) == ("polluted", 1)
+
+
+def test_the_command_turns_off_distribution_and_the_reruns_of_a_mark(tmp_path):
+    files = {
+        "pytest.ini": "[pytest]\naddopts = -p options --dist=loadfile\n",
+        "options.py": """
+            def pytest_addoption(parser):
+                parser.addoption("--dist", default="no")
+                parser.addoption("--only-rerun")
+            """,
+        "test_it.py": """
+            import pytest
+            SEEN = []
+            @pytest.mark.flaky(reruns=2)
+            def test_victim():
+                SEEN.append(1)
+                assert SEEN == [1]
+            """,
+    }
+    command = run_heal(write(tmp_path, files), goal="diagnose").reproduce
+    assert "--dist=no" in command
+    assert "--only-rerun=" in command

@@ -36,7 +36,7 @@ from .watching import Watch, tracing  # noqa: E402
 # An option that disturbs a chosen order, and the flag that turns it off.
 _QUIETING = {
     "numprocesses": "-n0",
-    "tx": "--dist=no",
+    "dist": "--dist=no",
     "randomly_reorganize": "--randomly-dont-reorganize",
     "randomly_reset_seed": "--randomly-dont-reset-seed",
     "random_order_enabled": "--random-order-bucket=none",
@@ -70,7 +70,8 @@ class Probe:
         self, early_config: Any, args: list[str]
     ) -> Generator[None, Any, None]:
         options = early_config.known_args_namespace
-        self._flags = [flag for name, flag in _QUIETING.items() if getattr(options, name, None)]
+        values = {flag: getattr(options, name, None) for name, flag in _QUIETING.items()}
+        self._flags = [flag for flag, value in values.items() if value and value != "no"]
         if "--randomly-seed" in os.environ.get("PYTEST_ADDOPTS", ""):
             self._flags.remove(_QUIETING["randomly_reset_seed"])
         args += self._flags
@@ -117,6 +118,10 @@ class Probe:
         self._session = session
         self._items = {item.nodeid: item for item in session.items}
         self._layout = Layout(self._items, str(PROJECT))
+        is_marked = any(item.get_closest_marker("flaky") for item in session.items)
+        if is_marked and hasattr(session.config.option, "only_rerun"):
+            # A mark outranks `--reruns=0`. Here a rerun counts as a failure, but not in a shell.
+            self._flags.append("--only-rerun=no-such-error")
         self._send(
             tests=list(self._items),
             broken=self._broken,
