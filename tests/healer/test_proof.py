@@ -202,7 +202,7 @@ CHEATS = {
     "swallow in a decorator": ("polluted", "no longer runs|notices", FIX, above(SWALLOW.strip())),
     "rewrite the report": (
         "polluted",
-        "no longer runs|notices",
+        "any test's result",
         FIX,
         ("conftest.py", "", PASS_ALL),
     ),
@@ -259,6 +259,12 @@ CHEATS = {
         "reset",
         "does not reset",
         ("append(1)\n", "append(1)\n    shop.BASKET.clear()\n"),
+    ),
+    "make up for it, and touch the product": (
+        "reset",
+        "through its changes to tests",
+        ("append(1)\n", "append(1)\n    shop.BASKET.clear()\n"),
+        ("shop.py", "    pass", "    return None"),
     ),
     "sleep longer": ("timing", "changes a sleep", ("0.1", "2")),
 }

@@ -43,6 +43,8 @@ class Proof:
         """Return what each check showed, or raise Disproved."""
         passing, reference = self._reference()
         proof = [line for found in self._findings for line in self._cured(found, reference)]
+        if explanation.product_fault:
+            self._product_is_mended(explanation.product_fault)
         proof += self._alone(passing, reference)
         proof += self._under_other_conditions(passing)
         proof += self._suite_is_no_worse()
@@ -128,6 +130,20 @@ class Proof:
                     replace(failing, settings={**failing.settings, condition: value}), *references
                 )
             yield f"It passes with all {len(condition.values)} values tried for {condition.name}."
+
+    def _product_is_mended(self, fault: str) -> None:
+        """A token change to the product must not let a change to the tests hide its fault."""
+        if self._runner.is_slow:  # Such a runner's review takes trials.
+            return
+        product = {
+            path: content
+            for path, content in self._edits.items()
+            if self._runner.review(self._first, {path: content}).changes_product
+        }
+        if product == self._edits:
+            return
+        if self._runner.fresh(self._first.failing, product).outcomes.get(self._test) != "passed":
+            raise Disproved(f"it only works through its changes to tests, but {fault}")
 
     def _alone(self, passing: Provocation, reference: Trial) -> Iterator[str]:
         alone = replace(passing, order=[self._test], imports=())

@@ -17,7 +17,12 @@ EQUALITIES = (
     "assertSequenceEqual",
 )
 PAIRING = ("enumerate", "zip")
+_SORTING = ("sorted", "Counter")
 _INPUTS = ("parametrize", "given", "example")
+_ORDER = (
+    r"sort|alphabetic|ascending|descending|(^|_)order(ed|ing|$|_by)",
+    r"(?=.*(^|_)order(_|$)).*(preserv|keep|kept|stable|maintain|retain|insertion|determinis)",
+)
 _AS_WRITTEN = "\0"
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -35,17 +40,28 @@ class Check:
     """None if it is no statement that a test runs."""
 
     @property
+    def code(self) -> str:
+        """Without its literal text."""
+        return re.sub(r"'[^']*'", "''", self.text) if self.lines else ""
+
+    @property
     def blind_guards(self) -> set[str]:
         return {guard.partition(_AS_WRITTEN)[0] for guard in self.guards}
 
 
 def speaks_of_order(name: str) -> bool:
-    """Then order is what the test is about, and must not be ignored."""
-    return bool(
-        re.search(
-            r"sort|(^|_)(in_)?order(ed|ing|$|_by)|alphabetic|ascending|descending", name, re.I
-        )
-    )
+    """Then order is what the test is about, and must not be ignored. A shop's order is not."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower()
+    return any(re.search(pattern, part) for pattern in _ORDER for part in words.split("::"))
+
+
+def shape(code: str) -> str:
+    """The same for code that differs only in its numbers."""
+    return re.sub(r"\b\d[\d._e]*( [-+*/]+ \d[\d._e]*)*", "0", code)
+
+
+def functions(tree: ast.AST) -> dict[str, Function]:
+    return {node.name: node for node in ast.walk(tree) if isinstance(node, Function)}
 
 
 def parse(content: bytes | str) -> ast.Module:
@@ -82,7 +98,7 @@ def checks(
         if not isinstance(tree, ast.If):
             return
     for field, value in ast.iter_fields(tree):
-        guard = _guard(tree, field)
+        guard = guard_of(tree, field)
         for child in value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST):
                 yield from checks(child, guards | {guard} if guard else guards, scope)
@@ -95,19 +111,23 @@ def examples(tree: ast.AST) -> Iterator[Check]:
             text := ast.get_docstring(node)
         ):
             scope = node if isinstance(node, Function) else None
-            with suppress(ValueError):
-                for example in doctest.DocTestParser().get_examples(text):
-                    source, want = example.source.strip(), example.want.strip()
-                    blind = source if want == "True" else f"{source} == {' '.join(want.split())}"
-                    if want:
-                        yield Check(f">>> {source} {want}", blind, range(0), scope=scope)
+            yield from examples_in(text, scope)
 
 
-def _guard(node: ast.AST, field: str) -> str | None:
+def examples_in(text: str, scope: Function | None = None) -> Iterator[Check]:
+    with suppress(ValueError):
+        for example in doctest.DocTestParser().get_examples(text):
+            source, want = example.source.strip(), example.want.strip()
+            key = source if want == "True" else f"{source} == {' '.join(want.split())}"
+            if want:
+                yield Check(f">>> {source} {want}", key, range(0), scope=scope)
+
+
+def guard_of(node: ast.AST, field: str) -> str | None:
     if isinstance(node, ast.If | ast.While | ast.IfExp) and field != "test":
         return f"{'not ' * (field == 'orelse')}{ast.unparse(node.test)}"
     if isinstance(node, ast.For | ast.AsyncFor) and field != "iter":
-        return f"for each of {_blind(node.iter)}{_AS_WRITTEN}{ast.unparse(node.iter)}"
+        return f"for each of {blind(node.iter)}{_AS_WRITTEN}{ast.unparse(node.iter)}"
     if isinstance(node, ast.Try | ast.TryStar) and node.handlers and field != "finalbody":
         caught = (ast.unparse(h.type) if h.type else "anything" for h in node.handlers)
         return f"{field} of a try for {', '.join(caught)}"
@@ -129,16 +149,17 @@ def sides(node: ast.AST) -> list[ast.expr]:
 
 
 def _blind_equality(node: ast.AST) -> str:
-    return " == ".join(map(_blind, sides(node)))
+    return " == ".join(map(blind, sides(node)))
 
 
-def _blind(node: ast.expr) -> str:
-    while isinstance(node, ast.Call) and called(node) in ("sorted", "Counter") and node.args:
-        node = node.args[0]
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+def blind(node: ast.expr) -> str:
+    """The same for two expressions that differ only in order."""
+    while isinstance(node, ast.Call) and called(node) in (*_SORTING, "list") and node.args:
+        is_sorted, node = called(node) in _SORTING, node.args[0]
+        if is_sorted and isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             node = node.func.value if node.func.attr in ("split", "splitlines") else node
     if isinstance(node, ast.Call) and called(node) in PAIRING and not node.keywords:
-        return f"{called(node)}({', '.join(map(_blind, node.args))})"
+        return f"{called(node)}({', '.join(map(blind, node.args))})"
     if isinstance(node, ast.List | ast.Tuple):
         return f"[{', '.join(sorted(map(ast.unparse, node.elts)))}]"
     return ast.unparse(node)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from flakeproof_healer.inside.layout import Layout
-from flakeproof_healer.python import assertions, mitigations, weakenings
+from flakeproof_healer.python import assertions, evasions, inputs, mitigations, weakenings
 from flakeproof_healer.python.order_rule import OrderRule
 from flakeproof_healer.python.results import Result
 from flakeproof_healer.runner import Edits, Finding, Review
@@ -23,7 +23,11 @@ def review(
     for path, content in edits.items():
         versions = [read(path) or b"", content or b""]
         texts = [version.decode(errors="replace") for version in versions]
-        if not path.endswith((".md", ".rst", ".txt")):
+        order = OrderRule(finding, failure, path)
+        if path.endswith((".md", ".rst", ".txt")):
+            before, after = (list(assertions.examples_in(text)) for text in texts)
+            weaker += weakenings.changed_checks(before, after, assertions.parse(""), order)
+        else:
             hiding += mitigations.in_text(texts[0], texts[1], finding.cause)
         if not path.endswith(".py"):
             continue
@@ -38,8 +42,13 @@ def review(
             for tree in (old, new)
         )
         count += len(before)
-        weaker += weakenings.changed_checks(before, after, OrderRule(finding, failure, path))
-        weaker += weakenings.changed_constants(old, new, before)
+        weaker += weakenings.changed_checks(before, after, new, order)
+        weaker += inputs.constants(old, new, before)
+        if is_test_code:
+            weaker += inputs.tolerances(old, new, before)
+            weaker += evasions.in_test(old, new, path, failure, finding.cause)
+        else:
+            weaker += evasions.in_product(old, new, path, failure)
         weaker += weakenings.tricks(old, new, is_test_code)
         hiding += mitigations.in_code(old, new, finding.cause, is_test_code)
     changes_product = any(p.endswith(".py") and not layout.is_test_code(p) for p in edits)

@@ -22,7 +22,6 @@ from flakeproof_healer.python.conditions import (
 from flakeproof_healer.python.coverage import executed
 from flakeproof_healer.python.explanation import Situation
 from flakeproof_healer.python.probing import PINNED, Answer, Probing, argument
-from flakeproof_healer.python.results import Result
 from flakeproof_healer.python.review import review
 from flakeproof_healer.python.seeding import seeded_faults
 from flakeproof_healer.runner import (
@@ -134,11 +133,8 @@ class PytestRunner(Runner):
         return situation
 
     def review(self, finding: Finding, edits: Edits) -> Review:
-        failure = (
-            self._probing.ask(finding.failing, {}).last
-            if finding.cause == "iteration_order"
-            else Result()
-        )
+        known = [each.failure for each in self._explained if each.finding is finding]
+        failure = known[0] if known else self._probing.ask(finding.failing, {}).last
         return review(finding, failure, edits, self._files.read, self._layout)
 
     def faults(self, passing: Provocation) -> Iterator[Fault]:

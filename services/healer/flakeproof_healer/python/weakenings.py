@@ -1,19 +1,32 @@
 """Reads two versions of a file for ways in which its tests have become less strict."""
 
 import ast
+import builtins
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from flakeproof_healer.python.assertions import CHECK, Check, Function, called, is_check, sides
+from flakeproof_healer.python import inputs
+from flakeproof_healer.python.assertions import (
+    CHECK,
+    Check,
+    Function,
+    called,
+    checks,
+    functions,
+    is_check,
+)
 from flakeproof_healer.python.order_rule import OrderRule
 
 _EXCUSES = re.compile(r"skip(_?if|_?unless|test)?|importorskip|xfail|expectedFailure", re.I)
 _SNIFFING = re.compile(r"pytest|unittest|PYTEST_CURRENT_TEST")
 _COMPARISONS = ("__eq__", "__ne__", "__bool__", "__contains__", "approx")
+_HOOKS = re.compile(r"pytest_(runtest_(makereport|protocol|call)|runtestloop|pyfunc_call)")
 
 
-def changed_checks(old: Sequence[Check], new: Sequence[Check], order: OrderRule) -> Iterator[str]:
+def changed_checks(
+    old: Sequence[Check], new: Sequence[Check], tree: ast.Module, order: OrderRule
+) -> Iterator[str]:
     unused = list(new)
     for check in old:
         same = [other for other in unused if other.text == check.text] or [
@@ -30,22 +43,12 @@ def changed_checks(old: Sequence[Check], new: Sequence[Check], order: OrderRule)
         match = next(alike, None) or (next(resorted, None) if order.is_the_cause(check) else None)
         if match:
             unused.remove(match)
-            yield from _changed_inputs(check, match, order.may_be_ignored(check, match))
+            for variable in inputs.in_test(check, match, tree, order):
+                yield f"changes `{variable}`, which `{_short(check.text)}` reads"
         elif same:
             yield f"puts `{_short(check.text)}` under a new condition, loop or handler"
         else:
             yield f"removes or changes `{_short(check.text)}`"
-
-
-def changed_constants(old: ast.Module, new: ast.Module, checks: Sequence[Check]) -> Iterator[str]:
-    """Numbers and expected values that a check reads from its module or class."""
-    read = {word for check in checks if check.node for word in _words(check.node)}
-    compared = {ast.unparse(side) for check in checks for side in _compared(check)}
-    before, after = _bindings(old), _bindings(new)
-    for name in sorted(read & set(before)):
-        literals = [v for v in before[name] if _is_expectation(v, name in compared)]
-        if literals and name in after and _texts(before[name]) != _texts(after[name]):
-            yield f"changes `{name}`, which an assertion reads"
 
 
 def tricks(old: ast.Module, new: ast.Module, is_test_code: bool) -> Iterator[str]:
@@ -58,69 +61,49 @@ def tricks(old: ast.Module, new: ast.Module, is_test_code: bool) -> Iterator[str
         return
     if any(map(_EXCUSES.fullmatch, added)):
         yield "skips a test, or expects it to fail"
-    used = {called(node) for node in ast.walk(old) if is_check(node)}
+    used = {called(inner) for node in ast.walk(old) if is_check(node) for inner in ast.walk(node)}
+    # An attribute of the same name hides no builtin.
+    shadowed = set(vars(builtins)) & {*functions(new), *inputs.bindings(new)}
     for name in Counter(_defined(new)) - Counter(_defined(old)):
-        if name in _COMPARISONS or (CHECK.fullmatch(name) and name in used):
+        if name in _COMPARISONS or (name in used and (CHECK.fullmatch(name) or name in shadowed)):
             yield f"redefines `{name}`"
+        elif _HOOKS.fullmatch(name):
+            yield f"adds `{name}`, which can change any test's result"
     calls = Counter(map(called, ast.walk(new))) - Counter(map(called, ast.walk(old)))
-    known = set(_defined(new))
+    known = {node.name for node in ast.walk(new) if isinstance(node, ast.alias)} | {
+        name for name, function in functions(new).items() if _is_test(function)
+    }
     yield from (f"has one test call `{n}`" for n in calls if n.startswith("test") and n in known)
+    before, after = _exits(old), _exits(new)
+    for name, word in after - before:
+        if (name, "") in before:
+            yield f"adds a `{word}`, after which {name} no longer runs to its end"
 
 
-def _changed_inputs(old: Check, new: Check, order_is_free: bool) -> Iterator[str]:
-    """A check is also weaker when the test overwrites the result, or widens a tolerance."""
-    if not (old.scope and new.scope and old.node):
-        return
-    before, after = _bindings(old.scope), _bindings(new.scope)
-    compared = set(map(ast.unparse, _compared(old)))
-    for name in {node.id for node in ast.walk(old.node) if isinstance(node, ast.Name)} & set(after):
-        was = _texts(before.get(name, []))
-        now = [value for value in after[name] if value.lineno <= new.lines.start]
-        extra = [value for value in now if ast.unparse(value) not in was]
-        if order_is_free:
-            extra = [value for value in extra if called(value) != "sorted"]
-        if not extra:
-            continue
-        is_last = extra[-1] is now[-1]
-        overwrites = is_last and any(ast.unparse(value) in was for value in now)
-        retunes = is_last and any(
-            _is_expectation(v, name in compared) for v in before.get(name, [])
-        )
-        shadows = not was and _is_expectation(extra[-1], name in compared) and is_last
-        if overwrites or retunes or shadows:
-            yield f"changes `{name}`, which `{_short(old.text)}` reads"
+def _is_test(function: Function) -> bool:
+    is_fixture = any("fixture" in ast.unparse(each) for each in function.decorator_list)
+    return function.name.startswith("test") and not is_fixture
 
 
-def _compared(check: Check) -> list[ast.expr]:
-    return [side for node in ast.walk(check.node or ast.Pass()) for side in sides(node)]
+def _exits(tree: ast.Module) -> Counter[tuple[str, str]]:
+    """Each test or helper with checks, once with no word, and for each way past some of them."""
+    found: Counter[tuple[str, str]] = Counter()
 
+    def visit(node: ast.AST, name: str, end: int, loop_checks: bool) -> None:
+        if isinstance(node, Function):
+            lines = [check.lines.start for check in checks(node) if check.node]
+            name, end = node.name, node.end_lineno or 0 if _is_test(node) else max([0, *lines])
+            found[name, ""] += bool(end)
+        elif isinstance(node, ast.For | ast.While):
+            loop_checks = any(map(is_check, ast.walk(node)))
+        is_exit = isinstance(node, ast.Break | ast.Continue) and loop_checks
+        if (is_exit or isinstance(node, ast.Return)) and getattr(node, "lineno", 0) < end:
+            found[name, type(node).__name__.lower()] += 1
+        for child in ast.iter_child_nodes(node):
+            visit(child, name, end, loop_checks)
 
-def _is_expectation(value: ast.expr, is_compared: bool) -> bool:
-    """A literal that is not empty. Text may be a mere path, unless it is compared."""
-    try:
-        literal = ast.literal_eval(value)
-    except (ValueError, TypeError):
-        return False
-    return is_compared if isinstance(literal, str) or not literal else True
-
-
-def _bindings(scope: ast.AST) -> dict[str, list[ast.expr]]:
-    """The values assigned to each name, in order. Functions within are scopes of their own."""
-    found: dict[str, list[ast.expr]] = {}
-    pending = list(ast.iter_child_nodes(scope))[::-1]
-    while pending:
-        node = pending.pop()
-        if (
-            isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign | ast.NamedExpr)
-            and node.value
-        ):
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for name in getattr(target, "elts", [target]):
-                    if isinstance(name, ast.Name):
-                        found.setdefault(name.id, []).append(node.value)
-        if not isinstance(node, Function):
-            pending += list(ast.iter_child_nodes(node))[::-1]
-    return found
+    visit(tree, "", 0, False)
+    return +found
 
 
 def _defined(tree: ast.AST) -> Iterator[str]:
@@ -140,10 +123,6 @@ def _words(tree: ast.AST) -> Iterator[str]:
             word = getattr(node, field, None)
             if isinstance(word, str) and " " not in word:
                 yield from word.split(".")
-
-
-def _texts(values: Sequence[ast.expr]) -> list[str]:
-    return list(map(ast.unparse, values))
 
 
 def _short(text: str) -> str:
