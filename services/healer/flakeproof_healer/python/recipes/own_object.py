@@ -56,12 +56,14 @@ def _in_test(source: Source, test: cst.FunctionDef, lines: list[Any]) -> None:
 
 def _in_set_up(source: Source, test: cst.FunctionDef, lines: list[Any]) -> None:
     owner: Any = source.owner(test)
+    if not lines:
+        raise DoesNotApply
     heirs = m.findall(
         source.module, m.ClassDef(bases=[_ANY, m.Arg(m.Name(owner.name.value)), _ANY])
     )
     # The set-up would hide a subclass's own value.
     targets = [m.AssignTarget(m.Name(_target(line))) for line in lines]
-    if not lines or any(m.findall(heir, target) for heir in heirs for target in targets):
+    if any(m.findall(heir, target) for heir in heirs for target in targets):
         raise DoesNotApply
     own = [cst.parse_statement(f"self.{source.code(line.body[0])}") for line in lines]
     methods = {f.name.value: f for f in owner.body.body if isinstance(f, cst.FunctionDef)}
