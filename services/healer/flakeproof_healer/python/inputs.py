@@ -118,7 +118,8 @@ def _is_doctored(
     value: ast.expr, results: set[str], detours: dict[str, list[ast.expr]], may_sort: bool
 ) -> bool:
     """It is computed from one of the old results, and is more than a copy of it."""
-    pending, seen = [(value, True)], set()
+    pending = [(value, True)]
+    seen: set[str] = set()
     for node, is_whole in pending:
         if ast.unparse(node) in results:
             if not is_whole:
