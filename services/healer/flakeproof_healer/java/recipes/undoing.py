@@ -139,7 +139,7 @@ def _exact(project: Project, change: Change, holder: Holder) -> Iterator[Undo]:
         for write in holder.writes():
             # A getter may make the value that it returns.
             if change.was == "null":
-                yield Undo((write.replace("{}", first),))
+                yield Undo((write.replace("{}", "null"),))
             yield from (Undo((write.replace("{}", SAVED),), (kind, read)) for read in reads)
             if first:
                 yield Undo((write.replace("{}", first),))
