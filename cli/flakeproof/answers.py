@@ -17,7 +17,7 @@ def row_of(item: Record) -> Row:
             )
         case views.Run():
             facts = [f"{item.passed} passed", *(f"{n} {each}" for each, n in item.verdicts.items())]
-            facts += [f"{item.cleared} passed on a second try"] * bool(item.cleared)
+            facts += [f"{item.cleared} passed on a later try"] * bool(item.cleared)
             return Row(
                 item.outcome, _run(item), ", ".join(facts), evidence="; ".join(item.unreadable)
             )
@@ -80,7 +80,7 @@ def rows_of_run(run: views.RunDetail) -> list[Row]:
     return [
         row_of(run),
         *rows.of_failures([*standing]),
-        *(row._replace(title=f"{row.title} (passed on a second try)") for row in cleared),
+        *(row._replace(title=f"{row.title} (passed on a later try)") for row in cleared),
         *logs,
         *[Row("", "More failures are left out; --limit shows more.")] * bool(run.failures.next),
     ]

@@ -91,10 +91,11 @@ def page_routes(backend: Backend) -> APIRouter:
             store, repo = frame.store, frame.repo
             test = found(tests.detail(store, repo, test_id), "test")
             history = tests.history(store, repo, test_id, Paging(400))
+            commits = max(12, len({each.commit or each.run_id for each in history.items}))
             return frame.show(
                 "test",
                 test=test,
-                strip=charts.strip(history.items, 60),
+                strip=charts.strip(history.items, min(60, commits)),
                 curve=charts.probability(history.items, is_whole=history.next is None),
                 failures=runs.failures(store, repo, Paging(6), test_id=test_id),
                 repairs=notes.repairs(store, repo, Paging(5), test_id).items,
