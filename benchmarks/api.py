@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import requests
 
+from flakeproof.stack.supervisor import is_ready
 from flakeproof_api.access.tokens import Tokens
 from flakeproof_api.read_model.store import ReadModel
 from flakeproof_api.read_model.writing import note
@@ -30,7 +31,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
-from tests.support.processes import BareNats, eventually, free_port, status_of
+from tests.support.processes import BareNats, eventually, free_port
 
 REPO = "acme/large"
 DAYS = 30
@@ -191,7 +192,7 @@ def main():
         env = {"FLAKEPROOF_NATS_URL": nats.url, "FLAKEPROOF_API_REQUESTS_PER_SECOND": "10000"}
         process = subprocess.Popen([sys.executable, *serve], env=os.environ | env)
         try:
-            eventually(lambda: status_of(f"http://127.0.0.1:{port}/readyz") == 200, 180)
+            eventually(lambda: is_ready(port), 180)
             measure(f"http://127.0.0.1:{port}", process, data_dir, args)
         finally:
             process.terminate()

@@ -49,11 +49,11 @@ def row_of(item: Record) -> Row:
         case views.ServiceHealth():
             return Row(item.state, item.service, f"backlog: {item.backlog}" if item.backlog else "")
         case Outage():
-            facts = f"{item.tests} tests in {item.runs} runs, from run {item.first_run}"
-            return Row(item.state, item.dependency, facts, first_line(item.message))
+            reach = f"{item.tests} tests in {item.runs} runs, from run {item.first_run}"
+            return Row(item.state, item.dependency, reach, first_line(item.message))
         case Slowdown():
-            facts = f"from {item.before:g} s to {item.after:g} s, at {item.commit[:10]}"
-            return Row("slower", item.name, facts)
+            shift = f"from {item.before:g} s to {item.after:g} s, at {item.commit[:10]}"
+            return Row("slower", item.name, shift)
         case SpendChanged():
             return Row(
                 f"{item.day:%F}", f"${item.dollars:.4f} of ${item.budget:g}; calls: {item.calls}"

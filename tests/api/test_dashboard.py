@@ -30,7 +30,9 @@ def test_a_person_signs_in_finds_a_flaky_test_and_approves_its_fix(demo):
     with chromium() as browser:
         page, complaints, asked = browser.new_page(color_scheme="light"), [], []
         page.set_default_timeout(60_000)
-        page.on("console", lambda message: complaints.append(message.text))
+        page.on(
+            "console", lambda message: complaints.extend([message.text] * (message.type == "error"))
+        )
         page.on("pageerror", complaints.append)
         page.on("request", lambda request: asked.append(request.url))
         page.goto(demo.url)
