@@ -33,7 +33,8 @@ def read_history(paths: list[str], settings: Settings) -> "History":
     from flakeproof.scan.reading import read_runs
     from flakeproof_advisor.history import History, part_of
 
-    parts, names = {}, {}
+    parts = {}
+    names: dict[str, str] = {}
     problems: list[str] = []
     for reading in read_runs(find_runs(paths), "", with_names=True):
         problems += map(": ".join, reading.unreadable)
