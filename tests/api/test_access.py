@@ -73,6 +73,8 @@ def test_the_default_token_is_replaced_by_the_next_and_stays_revoked(tokens):
     assert tokens.grant_of("one", "token").scopes == ["read", "upload"]
     tokens.adopt("two")
     assert tokens.grant_of("one", "token") is None
+    with pytest.raises(BadInput, match="the token of ana"):
+        tokens.adopt(tokens.create("ana", ["review"]))
     tokens.revoke("default")
     tokens.adopt("two")
     tokens.adopt(None)

@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import func, select
 
+from flakeproof.answers import row_of
+from flakeproof_api import gauges
 from flakeproof_api.read_model import notes, runs, tests, trends
 from flakeproof_api.read_model.paging import Paging
 from flakeproof_api.read_model.run_writing import module_of
@@ -15,6 +17,8 @@ from flakeproof_shared.identity import digest, id_of_test
 from flakeproof_shared.messages import advice
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
+from flakeproof_shared.messages.repairs import OddsChanged
+from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import (
     FailureVerdict,
     IncidentObserved,
@@ -23,6 +27,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
+from flakeproof_shared.settings.models import Budgets
 
 NOW = datetime.now(UTC).replace(microsecond=0)
 A, B, C = NAMES = ["m::test_a", "m::test_b", "n::test_c"]
@@ -304,3 +309,28 @@ def test_a_search_is_words_and_never_a_query(after):
 )
 def test_a_module_is_what_the_name_begins_with(name, module):
     assert module_of(name) == module
+
+
+def test_spend_and_odds_keep_their_highest_revision_and_feed_the_budget_gauge(after):
+    def spent(revision, dollars):
+        counts = {"calls": revision, "input_tokens": 1, "output_tokens": 1, "budget": 10}
+        return SpendChanged(repo="r", day=NOW, revision=revision, dollars=dollars, **counts)
+
+    def odds(revision):
+        kind = {"model": "m", "cause": "timing", "error": "TimeoutError", "asks_next": True}
+        return OddsChanged(
+            repo="r", revision=revision, tries=revision, fixed=1, chance=0.5, skipped=0, **kind
+        )
+
+    def question(store):
+        gauges.measure_spend(store, Budgets(repo_day=10, day=20, month=0))
+        return [
+            row_of(each)
+            for model in (SpendChanged, OddsChanged)
+            for each in notes.page_of(store, "r", model, ALL).items
+        ]
+
+    spend, chance = after([spent(2, 9), spent(1, 4), odds(2), odds(1)], question)
+    assert (spend.title, chance.facts) == ("$9.0000 of $10; calls: 2", "1 of 2 fixed")
+    used = {each.labels["budget"]: each.value for each in gauges.BUDGET.collect()[0].samples}
+    assert used == {"repo_day": 0.9, "day": 0.45, "month": 0}

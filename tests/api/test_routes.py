@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 from itertools import islice
@@ -11,7 +12,7 @@ from flakeproof_api.access.sizes import MAX_BODY_BYTES
 from flakeproof_shared.identity import id_of_test
 from tests.api.storefront import REPO
 from tests.support.components import require
-from tests.support.processes import eventually, flakeproof
+from tests.support.processes import eventually
 
 DOLLARS = id_of_test("tests.test_money::test_prices_are_in_dollars")
 
@@ -147,7 +148,7 @@ def test_a_repair_can_be_started(demo):
     assert repair["outcome"] == "always_fails"
 
 
-def test_advice_is_asked_for_and_kept(demo):
+def test_advice_is_asked_for_and_kept(demo, capsys):
     asked = demo.review("advice", {"question": "selection", "top": 2}, repo=REPO).json()
     answer = eventually(lambda: demo.review(f"advice/{asked['request_id']}", repo=REPO)).json()
     assert len(answer["tests"]) == 2
@@ -156,6 +157,8 @@ def test_advice_is_asked_for_and_kept(demo):
         lambda: get(demo, "advice", REPO, question="dependencies")["dependencies"]
     )
     assert outage["kind"] == "database"
+    assert main(["show", "advice", "--repo", REPO, "--data-dir", str(demo.data_dir)]) == 0
+    assert outage["dependency"] in capsys.readouterr().out
 
 
 def test_errors_name_the_cause_and_the_limit(demo):
@@ -169,22 +172,23 @@ def test_errors_name_the_cause_and_the_limit(demo):
     assert (large.status_code, "1 MiB" in large.json()["detail"]) == (413, True)
 
 
-def test_the_command_line_makes_a_token_looks_things_up_and_revokes_it(demo):
-    token = demo.run("token", "create", "ana", "--scope", "read", "--repo", "shop").stdout.strip()
-    remote = {"FLAKEPROOF_URL": demo.url, "FLAKEPROOF_TOKEN": token}
+def test_the_command_line_makes_a_token_looks_things_up_and_revokes_it(demo, monkeypatch, capsys):
+    def run(*words, code=0):
+        assert main(words) == code
+        return capsys.readouterr()
 
-    def ask(*words):
-        return flakeproof(*words, "--repo", "shop", env=remote)
-
-    shown = " ".join(
-        ask("show", "test", "tests/test_money.py::test_prices_are_in_dollars").stdout.split()
-    )
-    assert " .f.....f.. " in shown
-    assert "cause: polluted" in shown
-    assert len(json.loads(ask("search", "connection", "refused", "--json").stdout)["items"]) == 6
-    assert demo.run("token", "revoke", "ana").returncode == 0
-    refused = ask("show", "runs")
-    assert (refused.returncode, "revoked" in refused.stderr) == (2, True)
+    here = "--data-dir", str(demo.data_dir)
+    token = run("token", "create", "ana", "--scope", "read", "--repo", "shop", *here).out.strip()
+    assert re.search("ana +read +shop", run("token", "list", *here).out)
+    monkeypatch.setenv("FLAKEPROOF_URL", demo.url)
+    monkeypatch.setenv("FLAKEPROOF_TOKEN", token)
+    monkeypatch.setenv("FLAKEPROOF_REPO", "shop")
+    shown = run("show", "test", "tests/test_money.py::test_prices_are_in_dollars").out
+    assert " .f.....f.. " in " ".join(shown.split())
+    assert "polluted" in shown
+    assert len(json.loads(run("search", "connection", "refused", "--json").out)["items"]) == 6
+    run("token", "revoke", "ana", *here)
+    assert "revoked" in run("show", "runs", code=2).err
 
 
 @pytest.mark.parametrize(
@@ -199,7 +203,6 @@ def test_the_command_line_makes_a_token_looks_things_up_and_revokes_it(demo):
         "incidents",
         "repairs",
         "run 4",
-        "advice",
         "health",
     ],
 )

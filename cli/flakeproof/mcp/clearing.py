@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flakeproof.mcp.workplace import Answer
-from flakeproof_shared.redaction import Redactor, why_held
+from flakeproof_shared.redaction import Redactor, bare_links, why_held
 
 
 def cleared(answer: Answer, redactor: Redactor) -> Answer:
@@ -12,7 +12,7 @@ def cleared(answer: Answer, redactor: Redactor) -> Answer:
     rest = {name: value for name, value in answer.items() if name != "patch"}
     found: dict[str, str] = {}
     _mapped(rest, lambda text: found.setdefault(text, text))
-    clean = dict(zip(found, redactor.redact(list(found)), strict=True))
+    clean = dict(zip(found, map(bare_links, redactor.redact(list(found))), strict=True))
     result: Answer = _mapped(rest, clean.__getitem__)
     if patch := answer.get("patch"):
         reason = why_held(patch, redactor)

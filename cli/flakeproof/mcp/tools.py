@@ -83,6 +83,8 @@ class Tools:
     async def triage_log(self, path: File = None, text: Text = None) -> Answer:
         """Judge a failed CI job's log: a defect, a flake or the environment, and what to do."""
         file, stdin = self._place.source(path, text)
+        if path and Path(file).is_dir():
+            raise BadInput("name one log, not a folder")
         return await self._place.command(["triage"], file, stdin=stdin)
 
     async def read_trace(self, path: Annotated[str, Field(description="A trace.zip")]) -> Answer:

@@ -73,6 +73,4 @@ class Workplace:
             raise BadInput(
                 reason.strip() if said else f"`flakeproof {words[0]}` exited with {code}"
             )
-        if len(lines := printed.splitlines()) > 1:
-            raise BadInput("name one file, not a folder")
-        return dict(json.loads(lines[0]))
+        return dict(json.loads(printed))

@@ -55,9 +55,12 @@ class Tokens:
         """Make this the token `default`, which uploads and reads. Once revoked, it stays so."""
         hashed, table = _hash(secret or ""), self._table
         with self._engine.begin() as connection:
+            name = connection.scalar(select(table.c.name).filter_by(hash=hashed))
+            if name not in (None, DEFAULT):
+                raise BadInput(f"FLAKEPROOF_TOKEN is the token of {name}; unset it for the server")
             earlier = delete(table).filter_by(kind="token", name=DEFAULT, revoked=False)
             connection.execute(earlier.where(table.c.hash != hashed))
-            if secret and not connection.scalar(select(table.c.hash).filter_by(hash=hashed)):
+            if secret and name is None:
                 self._add(connection, "token", _grant(DEFAULT, ("upload", "read")), secret)
 
     def revoke(self, name: str) -> None:
