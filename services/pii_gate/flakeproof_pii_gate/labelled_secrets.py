@@ -18,13 +18,14 @@ _SEPARATOR = (
     rb"""(?:%(q)b)?[ ,]{1,3}(?:%(q)b)?[Vv]alue(?:%(q)b)? ?[=:] ?"""  # name="password" value=
     rb"|(?:%(q)b)?,?\r?\n[ \t]{1,40}(?:%(q)b)?value(?:%(q)b)?: "  # the same, on two lines
     rb"|(?:%(q)b)? ?[:=]\r?\n[ \t]{1,40}(?=%(q)b[^\n:]{1,200}\n)"
+    rb"|(?::| is:?)\r?\n[ \t]{0,40}(?=[\w+/=-]{16,200}\r?(?:\n|$))"  # alone on the next line
     rb"|: ?&?[Ss]tr(?:ing)? = "
     rb"|(?:%(q)b)?\]?[ \t]{0,40}(?:=>|:=|[=!]==?|=|:)[ \t]{0,40}\[?"
     rb"|%(q)b, ?|>|\(|(?: [a-z]{2,10}){1,3}: | (?:is |was )?"
 ) % {b"q": _QUOTE}
 # After a mere space the prefilter wants some sign of a secret, as prose is full of these words.
 _labels = Prefilter(
-    rb"(?i:%b)%b(?:[\\\"'`\]]*[ \t]*[=:]|[\"'`][, ]|\r?\n[ \t]+value|[>(]| [=!]=|"
+    rb"(?i:%b)%b(?:[\\\"'`\]]*[ \t]*[=:]|[\"'`][, ]|\r?\n[ \t]+value|[>(]| [=!]=| is:?\r?\n|"
     rb"(?: [a-z]+){1,3}: | (?:is |was )?(?:[\\\"'`]"
     rb"|[^\s]*[\d!@#$%%*+^~]|[A-Za-z]*[a-z][A-Z]))"
     rb"|-(?i:pass(?:word|wd|phrase)?|secret|token|api-?key) "
@@ -168,7 +169,8 @@ def _holds_secret(field: re.Match[bytes]) -> bool:
         return False  # An image's or a package's version.
     if _is_code(name, separator, value, lead, data[end : end + 2]):
         return False
-    loose = in_sentence or (separator == b":" and b"." in name)
+    is_below = separator.rstrip(b" \t").endswith(b"\n")
+    loose = in_sentence or is_below or (separator == b":" and b"." in name)
     return (sure and not loose) or looks_random(value)
 
 
