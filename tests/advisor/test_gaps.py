@@ -50,8 +50,8 @@ def test_each_report_of_coverage_py_gives_the_same_gaps(tmp_path, capsys):
     code, found = gaps("coverage.xml", "--check", "--diff", str(tmp_path / "change.diff"))
     assert code == 1
     assert [(gap["function"], gap["changed_lines"]) for gap in found[:3]] == [
+        ("fresh", [1, 2]),
         ("wipe", [37]),
-        ("fresh", [2]),
         ("Till.greet", []),
     ]
     assert main(["gaps", str(tmp_path / ".coverage")]) == 2
@@ -76,8 +76,28 @@ def test_reports_add_up_and_tests_are_no_gaps():
     assert [(gap.function, gap.lines) for gap in found] == [("f", [3]), ("", [5])]
 
 
+def test_a_change_within_a_wrapped_statement_is_a_change_to_it():
+    sources = {"a.py": b"def f(n):\n  if n:\n    # why\n    return g(\n      n,\n    )\n"}
+    report = Covered("a.py", run={1, 2}, missed={4}, half_run={2})
+    for line, untested in ((5, [4]), (3, [])):
+        (gap,) = find_gaps([report], {"a.py": {line}}, sources, sources.get)
+        assert gap.changed_lines == untested
+
+
+def test_a_changed_file_that_a_report_may_not_mean_is_not_taken_as_tested():
+    sources = {"core/a/Cart.java": CART, "web/a/Cart.java": CART}
+    reports = read_coverage(io.BytesIO(JACOCO.encode()))
+    gap = find_gaps(reports, {"web/a/Cart.java": {4}}, sources, sources.get)[0]
+    assert (gap.file, gap.changed_lines) == ("web/a/Cart.java", [4])
+    assert "another of the same name" in gap.reasons[0]
+
+
+ENTITY = JACOCO.replace('"report.dtd"', '"report.dtd" [<!ENTITY a "b">]')
+
+
 @pytest.mark.parametrize(
-    "text", ["", "{}", "<testsuite/>", JACOCO[:-9], "SF:a\nDA:1,0\n", "SF:a\nDA:x\nend_of_record"]
+    "text",
+    ["", ENTITY, "{}", "<testsuite/>", JACOCO[:-9], "SF:a\nDA:1,0\n", "SF:a\nDA:x\nend_of_record"],
 )
 def test_a_bad_report_is_refused(text):
     with pytest.raises(BadInput):

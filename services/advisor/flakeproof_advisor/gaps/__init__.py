@@ -16,6 +16,8 @@ _TEST_CODE = re.compile(
     r"|\.(test|spec|d|config)\.[cm]?[jt]sx?$"
 )
 _PRIVATE = re.compile(r"(^|\.)(_(?!_\w+__$)|#)[^.]*$")
+_NAMESAKE = "the reports do not tell its file from another of the same name"
+_DEEPEST_PATH = 50
 
 
 def find_gaps(
@@ -25,14 +27,16 @@ def find_gaps(
     source_of: Callable[[str], bytes | None],
 ) -> list[Gap]:
     """Riskiest first. `paths` are the project's files, which reports spell in many ways."""
-    by_name: dict[str, list[str]] = {}
-    for path in {*paths, *changed}:
-        by_name.setdefault(path.rpartition("/")[2], []).append(path)
+    known = {*paths, *changed}
+    by_ending: dict[str, list[str]] = {}
+    for path in known:
+        for ending in _endings(path):
+            by_ending.setdefault(ending, []).append(path)
     files: dict[str, Covered] = {}
     unplaced = set()
     for covered in coverage:
         spelt = normpath(covered.path.replace("\\", "/"))
-        fitting = _paths_of(spelt, covered.roots, by_name.get(spelt.rpartition("/")[2], []))
+        fitting = _paths_of(spelt, covered.roots, known, by_ending)
         path = fitting[0] if len(fitting) == 1 else spelt
         unplaced.update(fitting)
         files.setdefault(path, Covered(path)).absorb(covered)
@@ -44,27 +48,35 @@ def find_gaps(
     ]
     # Most tools leave out a file that no test loaded, which is the widest gap of all.
     measured = {PurePosixPath(path).suffix for path in files}
-    for path in changed.keys() - files.keys() - unplaced:
+    for path in changed.keys() - files.keys():
         if PurePosixPath(path).suffix in measured and changed[path] and not _TEST_CODE.search(path):
-            gaps += _gaps_in_unmeasured(path, outline_of(path, source_of(path)), changed[path])
+            why = _NAMESAKE if path in unplaced else "its file is in no report"
+            gaps += _gaps_in_unmeasured(path, outline_of(path, source_of(path)), changed[path], why)
     return sorted(gaps, key=lambda gap: (-gap.risk, gap.file, gap.line))
 
 
-def _paths_of(spelt: str, roots: list[str], namesakes: list[str]) -> list[str]:
+def _endings(path: str) -> list[str]:
+    """`b/c` and `c` for `a/b/c`."""
+    parts = path.rsplit("/", _DEEPEST_PATH)
+    return ["/".join(parts[start:]) for start in range(1, len(parts))]
+
+
+def _paths_of(
+    spelt: str, roots: list[str], known: set[str], by_ending: Mapping[str, list[str]]
+) -> list[str]:
     """Those that share the longest ending with it. Either may lack leading folders."""
     wholes = [normpath(f"/{root}/{spelt}".replace("\\", "/")) for root in roots or [""]]
-
-    def fit(path: str) -> int:
-        if any(whole.endswith(f"/{path}") for whole in wholes):
-            return 2 * len(path) + 1
-        return 2 * len(spelt) if path.endswith(f"/{spelt}") else 0
-
-    best = max(map(fit, namesakes), default=0)
-    return [path for path in namesakes if best and fit(path) == best]
+    within = known.intersection(ending for whole in wholes for ending in _endings(whole))
+    longest = max(map(len, within), default=0)
+    if longest < len(spelt) and spelt in by_ending:
+        return by_ending[spelt]
+    return [path for path in within if len(path) == longest]
 
 
 def _gaps_in(file: Covered, outline: Outline, changed: set[int]) -> Iterator[Gap]:
     starts = [function.first for function in outline.functions]
+    unlisted = changed - file.run - file.missed
+    changed = changed | {outline.begins.get(line, line) for line in unlisted}
     groups: list[tuple[Function, list[int]]] = []
     is_open = False
     for line in sorted(file.run | file.missed):
@@ -87,14 +99,14 @@ def _gaps_in(file: Covered, outline: Outline, changed: set[int]) -> Iterator[Gap
         yield _gap(file, function, lines, outline, changed, said)
 
 
-def _gaps_in_unmeasured(path: str, outline: Outline, changed: set[int]) -> Iterator[Gap]:
+def _gaps_in_unmeasured(path: str, outline: Outline, changed: set[int], why: str) -> Iterator[Gap]:
     whole = Function("", min(changed), max(changed))
     for function in outline.functions or [whole]:
-        span = range(function.body or function.first, function.last + 1)
+        span = range(function.first, function.last + 1)
         lines = list(span) if function.name else sorted(changed)
         if changed.intersection(lines):
             file = Covered(path, missed=set(lines))
-            yield _gap(file, function, lines, outline, changed, ["its file is in no report"])
+            yield _gap(file, function, lines, outline, changed, [why])
 
 
 def _gap(
@@ -109,7 +121,9 @@ def _gap(
     half_run = [line for line in lines if line not in file.missed]
     touched = [line for line in lines if line in changed]
     is_changed = bool(touched) or any(function.first <= n <= function.last for n in changed)
-    decisions, errors = (len(each.intersection(missed)) for each in outline[1:])
+    decisions, errors = (
+        len(each.intersection(missed)) for each in (outline.decisions, outline.errors)
+    )
     weight = len(missed) + len(half_run) / 2 + 2 * decisions + errors + 3 * len(touched)
     weight *= (1.5 if reasons else 1) * (0.7 if _PRIVATE.search(function.name) else 1)
     # Three bands: changed lines, the rest of a changed function, and old code.

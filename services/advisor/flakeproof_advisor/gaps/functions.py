@@ -1,6 +1,7 @@
 """Where the functions of a source file lie."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -19,6 +20,8 @@ _DECISIONS = {
     *("conditional_expression", "ternary_expression", "boolean_operator"),
 }
 _ERRORS = {"except_clause", "catch_clause", "raise_statement", "throw_statement"}
+_STATEMENTS = ("_statement", "elif_clause", "variable_declaration", "lexical_declaration")
+_BODIES = {"block", "statement_block", "switch_body"}
 
 
 class Function(NamedTuple):
@@ -35,10 +38,12 @@ class Outline(NamedTuple):
     decisions: set[int]
     errors: set[int]
     """Lines that raise or handle one."""
+    begins: dict[int, int]
+    """For the later lines of a wrapped statement, its first: many reports list only that."""
 
 
 def outline_of(path: str, source: bytes | None) -> Outline:
-    outline = Outline([], set(), set())
+    outline = Outline([], set(), set(), {})
     language = language_of(path)
     if language and source:
         for node, function in _nodes(parse(language, source)):
@@ -46,7 +51,16 @@ def outline_of(path: str, source: bytes | None) -> Outline:
                 outline.functions.append(function)
             if node.type in _DECISIONS or node.type in _ERRORS:
                 (outline.errors if node.type in _ERRORS else outline.decisions).add(_line(node))
+            if node.type.endswith(_STATEMENTS):
+                outline.begins.update(dict.fromkeys(_wrapped_lines(node), _line(node)))
     return outline
+
+
+def _wrapped_lines(statement: Node) -> range:
+    """After its first, and before any body."""
+    head = takewhile(lambda child: child.type not in _BODIES, statement.children)
+    last = max((child.end_point[0] + 1 for child in head if not child.is_extra), default=0)
+    return range(_line(statement) + 1, last + 1)
 
 
 def _nodes(root: Node) -> Iterator[tuple[Node, Function | None]]:
