@@ -1,3 +1,4 @@
+import ast
 import json
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from flakeproof_healer.budget import Budget
 from flakeproof_healer.diffs import git_apply
 from flakeproof_healer.generation.simple import require_simple
 from flakeproof_healer.generation.target import Unfit, target_of
+from flakeproof_healer.generation.vetting import _mutants
 from flakeproof_healer.sandbox.archive import pack
 from flakeproof_shared.messages.advice import Gap
 from flakeproof_shared.settings import Settings
@@ -90,11 +92,40 @@ def test_a_models_tests_do_not_run_locally_unasked(tmp_path, monkeypatch):
         "def f(p):\n    import os\n    return os.remove(p)",
         "def f(p):\n    return [open for open in p], open(p)",
         "def f(p):\n    return p\ndeploy()",
+        "def f(p, remove=remove):\n    return remove(p)\nfrom os import remove",
+        "def f(p):\n    return [os for os in p], os.remove(p)\nimport os",
+        "def f(k, p):\n    return DO[k](p)\nDO = {}\ndef register(k, g):\n    DO[k] = g",
+        "def f(p):\n    return DB.drop(p)\nDB = None\ndef use(db):\n    global DB\n    DB = db",
     ],
 )
 def test_a_function_that_may_do_more_than_compute_is_never_called(tmp_path, source):
-    (tmp_path / "m.py").write_text(source)
-    lists = {"lines": [2], "half_run_lines": [], "changed_lines": [], "reasons": []}
-    gap = Gap(file="m.py", function="f", line=2, risk=1, **lists)
-    with pack({".": tmp_path}, Budget(60, threading.Event())) as files, pytest.raises(Unfit):
-        require_simple(target_of(gap, files))
+    with pytest.raises(Unfit):
+        require_simple(target_in(tmp_path, source, [2]))
+
+
+def test_a_module_that_no_test_imports_must_only_compute_on_import(tmp_path):
+    module = """def f(os: Path, input):
+    return [WORD.match(each) for each in (os, input)]
+import logging, os, re
+WORD = re.compile("a")
+log = logging.getLogger(__name__)
+if __name__ == "__main__":
+    os.remove("data")
+"""
+    require_simple(target_in(tmp_path, module, [1, 2]))
+    script = module + "status = os.system('deploy')"
+    require_simple(target_in(tmp_path, script, [2]))
+    with pytest.raises(Unfit, match="`os`"):
+        require_simple(target_in(tmp_path, script, [1, 2]))
+
+
+def test_a_function_without_a_result_must_be_checked_by_its_effect():
+    function = ast.parse("def f(items):\n    items.sort()\n    return None")
+    assert _mutants(function, "assert f([]) is None") == ["does nothing"]
+
+
+def target_in(folder, source, lines):
+    (folder / "m.py").write_text(source)
+    lists = {"lines": lines, "half_run_lines": [], "changed_lines": [], "reasons": []}
+    with pack({".": folder}, Budget(60, threading.Event())) as files:
+        return target_of(Gap(file="m.py", function="f", line=2, risk=1, **lists), files)

@@ -1,7 +1,12 @@
 """Whether a function is safe to call with made-up arguments: it computes, and does no more."""
 
+import __future__
+
 import ast
 import builtins
+import dis
+from collections.abc import Iterator
+from types import CodeType
 
 from flakeproof_healer.generation.target import Target, Unfit
 
@@ -16,7 +21,9 @@ _BUILTINS = {
     *("sorted", "str", "sum", "tuple", "type", "zip"),
     *(name for name in vars(builtins) if name.endswith(("Error", "Exception", "StopIteration"))),
 }
-_HARMFUL = {"open", "eval", "exec", "getattr", "globals", "vars", "__import__"}
+_FILLING = {"append", "add", "extend", "insert", "update", "setdefault"}
+_MAIN = "__name__ == '__main__'"
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NOT_SIMPLE = (ast.Global, ast.Yield, ast.YieldFrom, ast.Await, ast.Import, ast.ImportFrom)
 
 
@@ -24,17 +31,24 @@ def require_simple(target: Target) -> None:
     node = target.node
     if node not in target.tree.body or isinstance(node, ast.AsyncFunctionDef):
         raise Unfit("a template takes only plain functions at the top of a module")
-    defined: dict[str, list[ast.AST]] = {}
+    defined: dict[str, list[ast.stmt]] = {}
+    waiting, changed = [node.name], set[str]()
+    # If even its `def` is untested, no test imports the module. It may be a script.
+    is_imported = node.lineno not in target.gap.lines
     for statement in target.tree.body:
         is_call = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
         if is_call or isinstance(statement, ast.For | ast.While | ast.With):
             raise Unfit("importing its module runs code")
+        if not is_imported and _calls_on_import(statement):
+            waiting += sorted(_needs("its module", statement))
+        if statement is not node:
+            changed.update(_names_changed(statement))
         for name in _names_bound(statement):
             defined.setdefault(name, []).append(statement)
-    waiting, seen = [node.name], {node.name}
+    seen = set(waiting)
     while waiting:
         name = waiting.pop()
-        if name not in defined and name not in _BUILTINS:
+        if name in changed or (name not in defined and name not in _BUILTINS):
             raise Unfit(f"it uses `{name}`, so it may do more than compute")
         for definition in defined.get(name, []):
             needed = _needs(name, definition) - seen
@@ -42,19 +56,35 @@ def require_simple(target: Target) -> None:
             waiting += sorted(needed)
 
 
+def _calls_on_import(statement: ast.stmt) -> bool:
+    is_main = isinstance(statement, ast.If) and ast.unparse(statement.test) == _MAIN
+    if is_main or isinstance(statement, _DEFINITIONS):
+        return False
+    calls = (node for node in ast.walk(statement) if isinstance(node, ast.Call))
+    return any(not ast.unparse(call.func).endswith("getLogger") for call in calls)
+
+
+def _names_changed(statement: ast.stmt) -> Iterator[str]:
+    """Such as a registry or a client: its definition does not show what it will hold."""
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Global):
+            yield from node.names
+        elif isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.value, ast.Name):
+            is_filled = isinstance(node, ast.Attribute) and node.attr in _FILLING
+            if is_filled or isinstance(node.ctx, ast.Store):
+                yield node.value.id
+
+
 def _names_bound(statement: ast.stmt) -> set[str]:
-    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    if isinstance(statement, _DEFINITIONS):
         return {statement.name}
     inside = list(ast.walk(statement))
     imported = {n.asname or n.name.partition(".")[0] for n in inside if isinstance(n, ast.alias)}
-    return imported | _stored(inside)
+    stored = {n.id for n in inside if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return imported | stored | {n.name for n in inside if isinstance(n, _DEFINITIONS)}
 
 
-def _stored(nodes: list[ast.AST]) -> set[str]:
-    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-
-
-def _needs(name: str, definition: ast.AST) -> set[str]:
+def _needs(name: str, definition: ast.stmt) -> set[str]:
     """The module's names and the built-ins that a definition uses."""
     if isinstance(definition, ast.Import | ast.ImportFrom):
         if isinstance(definition, ast.ImportFrom):
@@ -69,12 +99,21 @@ def _needs(name: str, definition: ast.AST) -> set[str]:
         is_dunder = isinstance(node, ast.Attribute) and node.attr.startswith("__")
         if is_dunder or isinstance(node, _NOT_SIMPLE):
             raise Unfit(f"`{name}` may do more than compute")
-    own = _stored(nodes) | {node.arg for node in nodes if isinstance(node, ast.arg)}
-    own |= {node.name for node in nodes if isinstance(node, ast.ExceptHandler) and node.name}
-    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    # A name that is its own in one scope may still be a built-in in another.
-    return used - (own - _HARMFUL)
+    # The compiler knows in which scope each name is local.
+    module, lazily = ast.Module([definition], []), __future__.annotations.compiler_flag
+    try:
+        code = compile(module, "", "exec", lazily)
+    except (SyntaxError, RecursionError):
+        raise Unfit("its file cannot be compiled") from None
+    return {node.id for node in nodes if isinstance(node, ast.Name)}.intersection(_globals(code))
+
+
+def _globals(code: CodeType) -> Iterator[str]:
+    for instruction in dis.get_instructions(code):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield instruction.argval
+        elif isinstance(instruction.argval, CodeType):
+            yield from _globals(instruction.argval)
 
 
 def _running(definition: ast.AST) -> list[ast.AST]:

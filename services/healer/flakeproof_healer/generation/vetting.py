@@ -110,10 +110,7 @@ class Vetting:
             if not lines:
                 self._drop(test, "it adds no coverage")
                 continue
-            # Any use of a result notices that it is missing, so that counts only without one.
-            has_result = any(isinstance(n, ast.Return) and n.value for n in ast.walk(node))
-            is_about_effects = not has_result or "raises(" in draft.tests[name]
-            for kind in ("returns a wrong value", *["does nothing"] * is_about_effects):
+            for kind in _mutants(node, draft.tests[name]):
                 seen = self._with_fault(test, kind=kind, file=gap.file, name=node.name)
                 if any(r.outcome == "failed" and _FAILED_CHECK.search(r.message) for r in seen):
                     self.lines[test], self.mutants[test] = lines, f"{node.name}() {kind}"
@@ -140,6 +137,14 @@ class Vetting:
             culprits = [item for item in new if self._failures([item, *victims])]
             for item in culprits or new:
                 self._drop(item, f"it makes {victims[0]} fail")
+
+
+def _mutants(function: ast.AST, test: str) -> list[str]:
+    """Any use of a result notices that it is missing, and `is None` says nothing of an effect."""
+    results = (n.value for n in ast.walk(function) if isinstance(n, ast.Return) and n.value)
+    if all(ast.unparse(result) == "None" for result in results):
+        return ["does nothing"]
+    return ["returns a wrong value", *["does nothing"] * ("raises(" in test)]
 
 
 def _provocations() -> Iterator[Settings]:
