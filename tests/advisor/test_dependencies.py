@@ -48,6 +48,9 @@ def named(message):
             "host",
             "geo.example.com",
         ),
+        ("Connection refused: postgres://app:p@ssw0rd@db/shop", "database", "PostgreSQL at db"),
+        ("Connection refused: amqp://k3y:se/cret@mq:5672/", "queue", "RabbitMQ at mq"),
+        ("Connection refused: http://npm.test:4873/@shop/ui", "host", "npm.test:4873"),
         ("client_test.go:41: dial tcp 10.0.0.7:8080: i/o timeout", "host", "10.0.0.7:8080"),
         ("java.net.UnknownHostException: sso.example.com", "host", "sso.example.com"),
         (

@@ -43,12 +43,14 @@ _BY_PORT = {str(port): product for product in _PRODUCTS for port in product.port
 # The gate may have put a placeholder where an address was.
 _HOST = r"(?P<host><[a-z_]+:[0-9a-f]{8}>|\[[0-9a-f:]{2,40}\]|(?<![\w.-])[a-z0-9][\w.-]{0,200})"
 _PORT = r"(?P<port>\d{2,5})\b"
+# A password may hold @ or /, and no part of it must be taken for the host.
+_LOGIN = r"(?:(?:[^\s/:]{0,200}:(?!\d+\b)\S{0,2000}|[^\s/]{0,2000})@)"
 _ADDRESSES = [
     re.compile(pattern)
     for pattern in (
         rf"host=['\"]?{_HOST}['\"]?,? port={_PORT}",
         rf"server (?:at|on)(?: host)? ['\"]{_HOST}['\"](?:.{{0,120}}?port {_PORT})?",
-        rf"://(?:[^\s/@]{{0,200}}@)?{_HOST}(?::{_PORT})?",
+        rf"://{_LOGIN}?{_HOST}(?::{_PORT})?",
         rf"\(['\"]{_HOST}['\"], {_PORT}",
         rf"(?:\b(?:to|tcp|reach|econn\w+|etimedout) (?:host |server )?['\"]?|\[['\"]){_HOST}"
         rf"(?:/[\w.<>:]{{0,40}})?(?::| port ){_PORT}",
