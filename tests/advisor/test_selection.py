@@ -95,6 +95,12 @@ def test_the_order_of_arrival_changes_nothing(order):
     assert rank(history_of(builder)) == expected
 
 
+def test_pytest_gets_no_option_and_no_file_outside_the_project():
+    files = ["-p.py", "@args.py", "/tmp/a.py", ".tmp.a", "t/../../a.py", "C:/a.py", "a\n-p.py"]
+    names = [f"{file}::test" for file in files]
+    assert arguments_for("pytest", names, []) == ["./-p.py::test", "./@args.py::test"]
+
+
 def test_maven_gets_methods_or_else_whole_classes():
     names = ["a.B::one", "a.B::two(int)[1]", "a.B::old[0]", "a.C::adds up", "a.D$In::deep"]
     assert arguments_for("maven", names, ["m/src/test/java/a/NewTest.java"])[0] == (

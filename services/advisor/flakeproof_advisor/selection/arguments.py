@@ -65,8 +65,14 @@ def _for_pytest(names: Sequence[str], changed: list[str], checkout: Path | None)
         # pytest would read these as an option, or as a file of arguments.
         "./" * parts[0].startswith(("-", "@")) + "::".join(parts).replace("::[", "[", 1)
         for parts in ids
-        if not any(parts[:length] in ids for length in range(1, len(parts)))
+        if _is_in_project(parts[0])
+        and not any(parts[:length] in ids for length in range(1, len(parts)))
     ]
+
+
+def _is_in_project(file: str) -> bool:
+    """A report may name any file on the machine, and pytest would import it."""
+    return file.isprintable() and not re.search(r"^[/\\]|^\w:|(^|[/\\])\.\.[/\\]", file)
 
 
 def _for_maven(names: Sequence[str], changed: list[str], checkout: Path | None) -> list[str]:
