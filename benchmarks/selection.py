@@ -37,7 +37,7 @@ def apfd(scores: list[float], failed: list[bool]) -> float:
 
 def replay(cycles: list[list[dict[str, str]]]) -> dict[str, dict[int, float]]:
     """By method, then by cycle. A test that comes again within a cycle was retried."""
-    parts, names, average = [], {}, defaultdict(float)
+    parts, names, average = [], {}, defaultdict(lambda: 0.5)
     results = defaultdict(dict)
     for number, rows in enumerate(cycles):
         tests, failed = [row["test"] for row in rows], [row["failed"] == "1" for row in rows]
