@@ -277,6 +277,16 @@ def test_history_pages_through_the_jobs_that_ran_the_test(after, monkeypatch):
     assert after(messages, paged) == [(str(run), "failed") for run in range(18, -1, -3)]
 
 
+def test_history_keeps_the_order_of_jobs_within_one_second(after):
+    jobs = [results(1, "fpp"), results(1, "ppp", attempt=2), results(2, "ppp")]
+    messages = [
+        job.model_copy(update={"started": NOW + timedelta(seconds=at / 10)})
+        for at, job in enumerate(jobs)
+    ]
+    history = after(messages[::-1], lambda store: tests.history(store, "r", id_of_test(A), ALL))
+    assert [(each.run_id, each.attempt) for each in history.items] == [("2", 1), ("1", 2), ("1", 1)]
+
+
 def test_a_search_is_words_and_never_a_query(after):
     texts = ["connection refused by host", "refused: NOT a connection", "Zeitüberschreitung"]
     messages = [

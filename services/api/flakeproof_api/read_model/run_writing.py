@@ -91,7 +91,8 @@ def _note_results(store: Store, run: dict[str, Any], message: ResultsRecorded) -
     for name, letter in (("failed", "f"), ("retried", "r")):
         results = zip(message.test_ids, message.outcomes, strict=False)
         sets[name] = {test_id for test_id, outcome in results if outcome == letter}
-    started = seconds(message.started) if message.started else run["received"]
+    at = message.started or moment(run["received"])
+    started = seconds(at) * 1000 + at.microsecond // 1000
     took = round(min(sum(filter(lambda each: each > 0, message.seconds)), 1e9) * 1000)
     if old := store.first(store.jobs, **key):
         if rosters.holds(old.parts, part):
@@ -117,7 +118,9 @@ def _settle(store: Store, run: dict[str, Any]) -> None:
     logs = notes.about(store, run["repo"], LogJudged, run["run_id"])
     said = [each for each in (counted, judged, *logs) if each]
     attempt = max([each.attempt for each in (*said, *jobs)], default=1)
-    times = [seconds(each.started) for each in said if each.started] + [j.started for j in jobs]
+    times = [seconds(each.started) for each in said if each.started] + [
+        j.started // 1000 for j in jobs
+    ]
     started = min(times, default=run["received"])
 
     tests = _faults_of_tests(store, run["id"], jobs)

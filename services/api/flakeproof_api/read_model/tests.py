@@ -137,7 +137,7 @@ def _results(store: Store, repo: str, test_id: str, job_ids: list[int]) -> list[
         judgement = {
             "outcome": "failed" if rosters.holds(row.failed, test_id) else outcome,
             "verdict": verdicts.get((row.run, row.attempt, row.job, row.variant)),
-            "started": moment(row.started),
+            "started": moment(row.started // 1000),
         }
         results.append(Result(**row._asdict() | judgement))
     return results

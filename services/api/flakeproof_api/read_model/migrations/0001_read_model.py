@@ -1,4 +1,4 @@
-"""The read model. Times are whole seconds since 1970."""
+"""The read model. Times are whole seconds since 1970, and for a job milliseconds."""
 
 from typing import Any
 
