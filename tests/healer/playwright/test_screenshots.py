@@ -132,7 +132,7 @@ def test_the_proposed_image_is_the_last_to_be_left_out_of_a_message(tmp_path):
 def test_the_command_saves_the_images_and_prints_their_paths(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     baselines = proposed(tmp_path / "shop", page(), page(y=9))
-    report(Repair(outcome="diagnosed", reason="It differs.", baselines=baselines), as_json=True)
+    report(Repair(outcome="diagnosed", reason="It differs.", baselines=baselines), wants_json=True)
     [shown] = json.loads(capsys.readouterr().out)["baselines"]
     assert [Path(shown[name]).read_bytes() for name in ("before", "after")] == [page(), page(y=9)]
     assert Path(shown["difference"]).parent.stat().st_mode & 0o077 == 0
