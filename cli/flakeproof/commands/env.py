@@ -85,6 +85,7 @@ def _build(args: argparse.Namespace, settings: Settings, stop: threading.Event) 
                     settings,
                     progress=terminal.progress,
                     stop=stop,
+                    is_commit=is_address or bool(commit),
                     ecosystem=args.ecosystem,
                     helper=None if args.no_model else build_helper(Path(shown), settings, stop),
                     keep=args.keep,

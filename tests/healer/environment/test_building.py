@@ -133,6 +133,7 @@ def test_a_batch_builds_each_commit_and_says_where_each_stopped(tmp_path, docker
     package = {"scripts": {"test": "tape t.js"}, "devDependencies": {"tape": "2.0.0"}}
     script = 'require("tape")("sum", (t) => { t.equal(1 + 1, 2); t.end(); });'
     node = write(tmp_path / "node", {"package.json": json.dumps(package), "t.js": script})
+    write(node, {".npmrc": "fund=false"})
     git = "git -c user.name=test -c user.email=test@flakeproof.invalid"
     history = f"git init -q && git add . && {git} commit -qm a && git tag v1 && git rm -q t.js"
     subprocess.run(f"{history} && {git} commit -qm b", shell=True, cwd=node, check=True)
@@ -146,6 +147,7 @@ def test_a_batch_builds_each_commit_and_says_where_each_stopped(tmp_path, docker
     assert command.returncode == 1
     assert (built["built"], built["tests"], built["ecosystem"]) == (True, 1, "javascript")
     assert Path(built["logs"], "context/project/t.js").read_text() == script
+    assert Path(built["logs"], "context/project/.npmrc").exists()
     assert (broken["built"], broken["image"], broken["step"]) == (False, None, "RUN make -j2")
     assert "mail <EMAIL" in broken["reason"]
     assert (failing["built"], failing["step"], failing["tests"]) == (False, "the tests", 3)

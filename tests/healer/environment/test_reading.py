@@ -296,6 +296,26 @@ def test_ignored_files_and_credentials_stay_out(read, tmp_path):
     assert set(read(local, folder=tmp_path).project.names) == {*files, "new.py"}
 
 
+def test_what_a_submodule_or_a_new_repository_ignores_stays_out(read, tmp_path):
+    files = {**TEST, ".gitignore": "a.key", "lib/.gitignore": "b.key", "lib/.npmrc": "committed"}
+    write(tmp_path, files | {"a.key": "", "lib/b.key": ""})
+    subprocess.run(
+        "git init -q && cd lib && git init -q && git add .", shell=True, cwd=tmp_path, check=True
+    )
+    assert set(read({}, folder=tmp_path).project.names) == set(files)
+
+
+def test_nothing_is_built_where_git_cannot_say_what_it_ignores(read):
+    with pytest.raises(BadInput, match="git status"):
+        read(TEST | {".git": "gitdir: gone", ".gitignore": "a.key", "a.key": ""})
+
+
+def test_an_exported_commit_keeps_all_of_its_files(tmp_path):
+    files = dict.fromkeys([".npmrc", ".yarnrc.yml", "tests/.env.test"], "")
+    with open_project(write(tmp_path, files), Budget(600, threading.Event()), True) as project:
+        assert set(project.names) == set(files)
+
+
 def test_only_certificates_of_the_ca_bundle_reach_an_image(tmp_path):
     blocks = {"CERTIFICATE": "Y2VydA==", "PRIVATE KEY": "c2VjcmV0"}
     pems = [f"-----BEGIN {k}-----\r\n{text}\r\n-----END {k}-----\r\n" for k, text in blocks.items()]

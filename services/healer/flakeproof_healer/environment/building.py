@@ -84,6 +84,7 @@ def build_environment(
     *,
     progress: Callable[[str], None],
     stop: threading.Event,
+    is_commit: bool = False,
     test: str = "",
     ecosystem: EcosystemName | None = None,
     helper: Helper | None = None,
@@ -94,6 +95,7 @@ def build_environment(
     """Never touches `tree`. Raises BadInput, Stopped, and SandboxError if Docker fails.
 
     `source` names the repository, whose commits share images; no other repository's do.
+    `is_commit` says that `tree` is an export, so that all of its files were committed.
     `test` decides between the languages of a repository that has several.
     Without `always_observe`, a new commit of a known environment is built but its tests not run.
     """
@@ -102,7 +104,10 @@ def build_environment(
     began, budget = time.monotonic(), Budget(settings.build_seconds, stop)
     access, store = access_from(settings), Store(settings, budget)
     try:
-        with open_project(tree, budget) as repository, open_engine(settings, budget) as engine:
+        with (
+            open_project(tree, budget, is_commit) as repository,
+            open_engine(settings, budget) as engine,
+        ):
             said = hints.read_hints(repository)
             said.own = said.own.model_copy(update={"ecosystem": ecosystem or said.own.ecosystem})
             if not choose(repository, said, {}, test):

@@ -5,7 +5,6 @@ import json
 import posixpath
 import re
 import statistics
-import subprocess
 import tomllib
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -16,16 +15,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.checkout import ask_git
+from flakeproof_healer.environment.working_tree import WorkingTree
 from flakeproof_healer.sandbox.archive import Archive, pack
 
 T = TypeVar("T")
 
 _MOST_TEXT_BYTES = 16 << 20
-_CREDENTIALS = re.compile(
-    r"(^|/)(\.env(\.[^/]*)?|\.envrc|[._]netrc|\.npmrc|\.yarnrc(\.yml)?|\.pypirc|pip\.conf"
-    r"|\.git-credentials|\.ssh|\.aws|\.docker|\.m2|\.cargo/credentials(\.toml)?)(/|$)"
-)
 
 
 @dataclass(frozen=True)
@@ -90,29 +85,14 @@ def strings(value: Any) -> list[str]:
 
 
 @contextmanager
-def open_project(tree: Path, budget: Budget) -> Iterator[Project]:
-    """Without what git ignores, and without files of credentials that were never committed."""
-    tracked = set(_git(tree, "ls-files", "-z").split("\0")) - {""}
-    listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = {name.rstrip("/") for name in _git(tree, *listing).split("\0")} if tracked else ()
-
-    def is_wanted(name: str) -> bool:
-        is_secret = _CREDENTIALS.search(name) and not (tree / name).is_dir()
-        return name in tracked or not (name in ignored or is_secret)
-
-    with pack({".": tree}, budget, is_wanted) as files:
-        committed = _git(tree, "log", "-1", "--no-show-signature", "--format=%ct").strip()
+def open_project(tree: Path, budget: Budget, is_commit: bool = False) -> Iterator[Project]:
+    """All of an exported commit. Of a person's folder, only what is not private to them."""
+    folder = None if is_commit else WorkingTree(tree)
+    with pack({".": tree}, budget, folder.is_wanted if folder else bool) as files:
         # An exported commit's files carry its date.
         times = [member.mtime for member in files.members if member.isfile()]
         now = datetime.now(UTC).timestamp()
-        moment = int(committed) if tracked and committed else statistics.median(times or [now])
+        moment = (folder.committed() if folder else None) or statistics.median(times or [now])
         # Tools that make reproducible archives date every file 1970, 1980 or 1985.
         is_real = 946_684_800 < moment < now
         yield Project(files, datetime.fromtimestamp(moment if is_real else now, UTC).date())
-
-
-def _git(tree: Path, *arguments: str) -> str:
-    try:
-        return ask_git(tree, *arguments)
-    except (OSError, subprocess.SubprocessError):
-        return ""

@@ -37,7 +37,9 @@ def configured_sandbox(repo: str, tree: Path, test: str, shop: Workshop) -> Sand
         return DockerSandbox(source.image)
     helper = model_helper(settings, repo, lambda: (shop.client, shop.redactor))
     # Progress would quote the repository's files, which a log must not.
-    return built_sandbox(tree, repo, test, settings, lambda _: None, shop.stop, helper)
+    return built_sandbox(
+        tree, repo, test, settings, lambda _: None, shop.stop, helper, is_commit=True
+    )
 
 
 def built_sandbox(
@@ -48,6 +50,7 @@ def built_sandbox(
     progress: Callable[[str], None],
     stop: threading.Event,
     helper: Helper | None,
+    is_commit: bool = False,
 ) -> Sandbox:
     try:
         result = build_environment(
@@ -56,6 +59,7 @@ def built_sandbox(
             settings,
             progress=progress,
             stop=stop,
+            is_commit=is_commit,
             test=test,
             helper=helper,
             always_observe=False,
