@@ -1,6 +1,7 @@
 """What a model may do to an environment. Each class's docstring is what the model reads."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 
 from pydantic import BaseModel, Field
@@ -23,9 +24,11 @@ _LOCK_FILE = re.compile(r"([.-]lock(\.json|\.yaml)?|go\.sum)$")
 _TEST_FILE = re.compile(
     r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|setup\.cfg|pyproject\.toml|test_[^/]*\.py"
     r"|[^/]*_test\.(py|go)|[^/]*\.(test|spec)\.\w+|[^/]*Tests?\.(java|kt)|\.mocharc[^/]*"
-    r"|(jest|vitest|playwright)\.config\.\w+|maven\.config)$"
+    r"|(jest|vitest|playwright)\.config\.\w+|maven\.config|GNUmakefile|makefile"
+    r"|(tests?|spec|__tests__)/.*\.([cm]?[jt]sx?|rs))$"
 )
-_BUILT = re.compile(r"(^|/)(build|dist|target|vendor)/")
+# pytest looks in all of these but the first two.
+_BUILT = re.compile(r"(^|/)((build|dist)/|(target|vendor)/(?!.*\.py$))")
 _STEERING = re.compile(r"LD_(PRELOAD|AUDIT)$|PYTEST_|FLAKEPROOF_|GOFLAGS$|MAVEN_ARGS$|ENV$")
 
 
@@ -47,7 +50,8 @@ class Draft:
         built = self.bench.build(Attempt(choices))
         if not built.image:
             return "It failed, and was undone.", built.output
-        if touched := self._touched(self._checksums(built.image)):
+        sources = self.bench.ecosystem.project.digests
+        if touched := tampered(self._files, self._checksums(built.image), sources):
             return "It was undone, as it changed or added these files.", "\n".join(touched)
         self.choices, self.image = choices, built.image
         return "Done.", built.output
@@ -56,18 +60,19 @@ class Draft:
         listing = self.bench.engine.run(image, _CHECKSUMS, 600).output
         return {line[44:]: line[:40] for line in listing.split("\0") if line}
 
-    def _touched(self, now: dict[str, str]) -> list[str]:
-        sources = self.bench.ecosystem.project.digests
-        return sorted(
-            name
-            for name in {*now, *self._files}
-            if now.get(name) != self._files.get(name)
-            and (
-                not _LOCK_FILE.search(name)
-                if name in sources
-                else _TEST_FILE.search(name) and not _BUILT.search(name)
-            )
+
+def tampered(before: dict[str, str], now: dict[str, str], sources: Container[str]) -> list[str]:
+    """The repository's files that have changed, and tests that have been added."""
+    return sorted(
+        name
+        for name in {*now, *before}
+        if now.get(name) != before.get(name)
+        and (
+            not _LOCK_FILE.search(name)
+            if name in sources
+            else _TEST_FILE.search(name) and not _BUILT.search(name)
         )
+    )
 
 
 class Action(BaseModel):

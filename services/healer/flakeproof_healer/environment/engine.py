@@ -143,11 +143,13 @@ class Engine:
             shm_size="512m",
             log_config=LogConfig(type="json-file", config={"max-size": "32m"}),
         )
+        # By their paths, as a build can put programs of its own first on PATH.
+        timeout = f"/usr/bin/timeout --signal=INT --kill-after=15 {seconds}"
         # Interrupted, most test runners still write their report.
-        limited = f'timeout --signal=INT --kill-after=15 {seconds} sh -c "$0" 2>&1; exit $?'
+        limited = f'{timeout} /bin/sh -c "$0" 2>&1; exit $?'
         container = self._api.create_container(
             image,
-            entrypoint=["sh", "-c"],
+            entrypoint=["/bin/sh", "-c"],
             command=[limited, command],
             user=USER,
             healthcheck={"test": ["NONE"]},

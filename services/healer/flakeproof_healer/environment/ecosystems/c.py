@@ -17,6 +17,9 @@ from flakeproof_shared.reports.report import Case
 
 _BUILD = f"{HOME}/build"
 _TEST_OPTION = r"(?i)\boption\s*\(\s*((?:\w{1,40}_)?(?:unit_?)?test(?:s|ing)?)\s"
+_NOTHING_RAN = (
+    r"No rule to make|Nothing to be done|'(test|check)' is up to date|No tests were found"
+)
 _AUTOMAKE: dict[str, Outcome] = {
     **{"PASS": "passed", "SKIP": "skipped", "XFAIL": "skipped"},
     **{"FAIL": "failed", "XPASS": "failed", "ERROR": "failed"},
@@ -74,7 +77,7 @@ class C(Ecosystem):
 
     def cases_in(self, output: str, exit_code: int) -> list[Case]:
         results = re.findall(rf"(?m)^({'|'.join(_AUTOMAKE)}): (\S.*)", output)
-        if results or re.search(r"No rule to make|Nothing to be done|No tests were found", output):
+        if results or self.hints.own.test or re.search(_NOTHING_RAN, output):
             return [Case(name, _AUTOMAKE[word]) for word, name in results]
         # A plain Makefile's tests have no common format, so they count as one.
         return [Case("make", "failed" if exit_code else "passed")] if output.strip() else []

@@ -64,8 +64,10 @@ def major(version: str) -> int:
 
 
 def then_gather(command: str, pattern: str) -> str:
-    """Each module leaves its reports in its own folder."""
-    copy = f"find . -path '{pattern}' -exec cp --parents -t {REPORTS} {{}} +"
+    """Each module leaves its reports in its own folder. Only those of this run count."""
+    # REPORTS is made as the run starts. The run itself copies a project's fixtures.
+    fresh = f"-cnewer {REPORTS} ! -path '*/test-classes/*' ! -path '*/build/resources/*'"
+    copy = f"find . -path '{pattern}' {fresh} -exec cp --parents -t {REPORTS} {{}} +"
     return f"{command}; code=$?; {copy}; exit $code"
 
 

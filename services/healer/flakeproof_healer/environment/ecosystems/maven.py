@@ -39,9 +39,7 @@ class Maven(Java):
             toolchain=toolchain,
             variables={"FLAKEPROOF_MAVEN_REPOSITORY": f"{HOME}/.m2/repository"},
             common=[f"mvn --batch-mode --quiet dependency:get -Dartifact={_NONDEX} || true"],
-            install=[
-                f"{mvn} {_NO_TEST} {goal} && find . -name surefire-reports | xargs rm -rf",
-            ],
+            install=[f"{mvn} {_NO_TEST} {goal}"],
             refresh=[],  # The test command and the healer both compile what they are given.
             test=then_gather(f"{mvn} --offline {goal}", "*/surefire-reports/TEST-*.xml"),
         )
