@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import threading
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import pytest
@@ -14,7 +15,8 @@ from hypothesis import strategies as st
 
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.environment import dockerfile, system
-from flakeproof_healer.environment.access import access_from
+from flakeproof_healer.environment.access import Access, access_from
+from flakeproof_healer.environment.attempt import Bench
 from flakeproof_healer.environment.ecosystems import choose
 from flakeproof_healer.environment.ecosystems.javascript_tests import test_command as command_for
 from flakeproof_healer.environment.hints import read_hints
@@ -346,6 +348,12 @@ def test_any_command_is_one_instruction(command):
     rest = line.removeprefix("RUN ")
     assert not line.rstrip().endswith("\\")
     assert json.loads(rest) == ["sh", "-c", command] if rest[0] == "[" else rest == command
+
+
+def test_a_path_stays_text_and_leaves_the_virtualenv_on_it(read):
+    bench = Bench(None, None, read(TEST), "base", Access(), "key", 1, print, None, False)
+    choices = replace(bench.ecosystem.first(), variables=(("PATH", '/a"\nRUN id #'),))
+    assert 'PATH="/a\\"RUN id #:/home/tester/venv/bin:$PATH"\n' in str(bench.dockerfile(choices))
 
 
 KEYS = st.sampled_from(

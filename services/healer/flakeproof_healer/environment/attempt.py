@@ -76,6 +76,8 @@ class Bench:
         recipe, hints = self.ecosystem.recipe(choices), self.ecosystem.hints
         install = [*recipe.install, *hints.own.install]
         variables = hints.variables | dict(choices.variables) | hints.own.variables
+        if "PATH" in variables and "PATH" in recipe.variables:
+            variables["PATH"] += f":{recipe.variables['PATH']}"
         return replace(
             recipe,
             install=install if choices.commands is None else list(choices.commands),

@@ -159,7 +159,8 @@ def _files(recipe: Recipe, project: Project) -> dict[str, bytes]:
 
 def _env(variables: Mapping[str, str], path: str) -> str:
     pairs = [f"{name}={_quoted(value)}" for name, value in variables.items()]
-    return "ENV " + " \\\n    ".join([*pairs, *([f'PATH="{path}:$PATH"'] if path else [])])
+    pairs += [f'PATH={_quoted(path)[:-1]}:$PATH"'] if path else []
+    return "ENV " + " \\\n    ".join(pairs)
 
 
 def _quoted(text: str) -> str:
