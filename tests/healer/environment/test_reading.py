@@ -285,6 +285,13 @@ def test_only_a_pin_older_than_its_python_is_loosened_before_it_is_compiled(read
     assert list(new.shortcuts(new.first(), output)) == []
 
 
+@pytest.mark.parametrize("name", ["ci/more.txt", "deps.txt", "shop.py"])
+def test_any_list_of_dependencies_calls_for_a_new_install_and_no_source_does(read, name):
+    files = TEST | {".github/workflows/ci.yml": WORKFLOW}
+    old, new = (read(files | {name: text}).dependencies() for text in ("a", "b"))
+    assert (old == new) == (name == "shop.py")
+
+
 def test_a_package_that_debian_lacks_is_left_out():
     [(_, choices)] = system.repairs(Choices(system=("a1", "b1")), "E: Unable to locate package a1")
     assert choices.system == ("b1",)

@@ -1,6 +1,5 @@
 """From a repository's files to an image in which its tests were seen to run."""
 
-import re
 import shutil
 import tarfile
 import tempfile
@@ -121,9 +120,7 @@ def build_environment(
                 )
             kind = choose(repository, said, installed, test)
             assert kind
-            is_input = re.compile(f"{kind.dependency_files}|{hints.FILES}").search
-            inputs = [f"{n} {value}" for n, value in repository.digests.items() if is_input(n)]
-            key = digest(version("flakeproof"), source, base, repr(access), kind.name, *inputs)
+            key = digest(version("flakeproof"), source, base, repr(access), kind.dependencies())
             name = f"flakeproof-env:{key}-{digest(repr(repository.digests))}"
             limit, logs = settings.build_test_seconds, store.logs(name)
             bench = Bench(engine, store, kind, base, access, key, limit, progress, logs, fresh)

@@ -1,11 +1,13 @@
 """What an ecosystem decides, and what it gives to the builder."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import ClassVar, Literal
 
+from flakeproof_healer.environment.hints import FILES as HINT_FILES
 from flakeproof_healer.environment.hints import Hints
 from flakeproof_healer.environment.project import Project
 from flakeproof_shared.reports.report import Case
@@ -90,6 +92,13 @@ class Ecosystem(ABC):
 
     @abstractmethod
     def recipe(self, choices: Choices) -> Recipe: ...
+
+    def dependencies(self) -> str:
+        """The same for two commits only if one's install serves the other."""
+        is_input = re.compile(f"{self.dependency_files}|{HINT_FILES}").search
+        inputs = [each for each in self.project.digests.items() if is_input(each[0])]
+        # A list of requirements can have any name. The recipe has what was read from it.
+        return repr([self.name, inputs, self.recipe(self.first()).files, self.hints.variables])
 
     def shortcuts(self, choices: Choices, output: str) -> Iterator[Repair]:
         """Repairs to try before Debian's packages are."""

@@ -36,6 +36,8 @@ _FOLLOW_THE_COPY = (
     f'import os, sys; sys.path[:] = [os.environ.get("FLAKEPROOF_COPY", "{PROJECT}") + '
     f'p[{len(PROJECT)}:] if (p + "/").startswith("{PROJECT}/") else p for p in sys.path]'
 )
+# A dependency on a folder of the repository is a copy of another commit's sources.
+_COPIED_FOLDERS = "uv pip freeze | sed -n '/ @ file:/p' | {} --no-deps --reinstall -r -"
 _PYTEST_OPTIONS = {
     "any-names": "-o 'python_files=[Tt]est*.py *[Tt]est.py *[Tt]ests.py *_spec.py test*/*.py'",
     "same-names": "--import-mode=importlib",
@@ -49,7 +51,8 @@ class Python(Ecosystem):
     manifests = r"pyproject\.toml|setup\.(py|cfg)|Pipfile|requirements[^/]*\.txt|(tox|pytest)\.ini"
     sources = r"\.py$"
     dependency_files = (
-        rf"(^|/)({manifests}|(uv|poetry|pdm|Pipfile)\.lock)$|(req|constraints).*\.(txt|pip|in)$"
+        rf"(^|/)({manifests}|uv\.toml|(uv|poetry|pdm|Pipfile)\.lock)$"
+        r"|(req|deps|depend|constraints).*\.(txt|pip|in)$"
     )
 
     @cached_property
@@ -149,7 +152,7 @@ class Python(Ecosystem):
                 *itself,
                 *([] if shared else more),
             ],
-            refresh=itself,
+            refresh=[_COPIED_FOLDERS.format(" ".join([pip, *shared])), *itself],
             test=" ".join(["python -m pytest", *tests, f"--junitxml={REPORTS}/pytest.xml"]),
         )
 
