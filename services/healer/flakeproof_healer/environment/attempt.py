@@ -164,7 +164,7 @@ class Bench:
             self.doing = step
             self.progress(step if len(step) < 100 else f"{step[:99]}…")
 
-        built = self.engine.build(instructions, self.key, on_step, is_fresh)
+        built = self.engine.build(instructions, on_step, is_fresh)
         self.log("build.log", built.output)
         return built
 

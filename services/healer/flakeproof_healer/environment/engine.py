@@ -91,9 +91,10 @@ class Engine:
         return dict(re.findall(r"(?m)^(\S+) \D*(\d+\.\d+)", self.run(image, _VERSIONS, 120).output))
 
     def build(
-        self, dockerfile: Dockerfile, key: str, on_step: Callable[[str], None], is_fresh: bool
+        self, dockerfile: Dockerfile, on_step: Callable[[str], None], is_fresh: bool
     ) -> Built:
         responses: list[Response] = []
+        containers: list[str] = []
         proxy = self._settings.build_proxy
         proxies = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY") if proxy else ()
         with tempfile.TemporaryFile() as context, closing(_connect(None).api) as api:
@@ -115,7 +116,7 @@ class Engine:
                     # Otherwise the SDK passes on the proxies, and passwords, of its config.json.
                     use_config_proxy=False,
                 )
-                return _read_build(events, on_step)
+                return _read_build(events, on_step, containers)
 
             def hang_up() -> None:
                 # The engine ends a build whose client has gone.
@@ -124,7 +125,7 @@ class Engine:
                         response.raw.shutdown()
 
             try:
-                built = self._watch(follow, hang_up, {"label": f"{LABEL}={key}"})
+                built = self._watch(follow, hang_up, containers)
             finally:
                 for response in responses:
                     response.close()
@@ -163,7 +164,7 @@ class Engine:
             ending = self._watch(
                 lambda: self._api.wait(container, timeout=None),
                 lambda: self._remove_container(container),
-                {"id": container},
+                [container],
             )
             is_cut_short = time.monotonic() - began >= seconds and ending["StatusCode"] in (
                 124,
@@ -204,16 +205,16 @@ class Engine:
                     raise OverLimit(f"the reports are larger than {_MOST_REPORT_BYTES >> 20} MiB")
         file.seek(0)
 
-    def _watch(self, work: Callable[[], T], end: Callable[[], None], which: dict[str, Any]) -> T:
+    def _watch(self, work: Callable[[], T], end: Callable[[], None], containers: list[str]) -> T:
         pool = ThreadPoolExecutor(1)
         future, due = pool.submit(work), time.monotonic() + _DISK_CHECK_SECONDS
         try:
             while not wait([future], timeout=0.1).done:
                 self._budget.check()
-                if (began := time.monotonic()) > due:
+                if containers and (began := time.monotonic()) > due:
                     sizes = []
                     with suppress(APIError):  # It may end while it is measured.
-                        sizes = self._api.containers(size=True, filters=which)
+                        sizes = self._api.containers(size=True, filters={"id": containers[:]})
                     for each in sizes:
                         self._check_size(each.get("SizeRootFs", 0))
                     # The engine walks every new file to answer, which must not slow the build.
@@ -234,7 +235,9 @@ class Engine:
             self._api.remove_container(container, force=True, v=True)
 
 
-def _read_build(events: Iterator[dict[str, Any]], on_step: Callable[[str], None]) -> Built:
+def _read_build(
+    events: Iterator[dict[str, Any]], on_step: Callable[[str], None], containers: list[str]
+) -> Built:
     pieces: list[str] = []
     image, step, step_start, size = None, "", 0, 0
     for event in events:
@@ -242,7 +245,8 @@ def _read_build(events: Iterator[dict[str, Any]], on_step: Callable[[str], None]
         if started := re.match(r"Step \d+/\d+ : (.*)", text):
             step = " ".join(started[1].split())
             step_start = step_start if step.startswith("CMD") else len(pieces)
-        elif text.startswith(" ---> Running in") and step.startswith("RUN"):
+        elif (running := re.match(r" ---> Running in (\w+)", text)) and step.startswith("RUN"):
+            containers.append(running[1])
             on_step(step)
         pieces.append(text)
         size += len(text)
