@@ -24,6 +24,8 @@ from flakeproof_shared.settings import Settings, load_settings
 from flakeproof_shared.settings.building import EcosystemName
 
 _ADDRESS = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
+# A password with a slash in it makes a bad address, which the error would show.
+_LOGIN = re.compile(r"(?<=://)([^/:]*:(?!\d+/).*|[^/]*)@")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +76,7 @@ def _build(args: argparse.Namespace, settings: Settings, stop: threading.Event) 
     failures = 0
     for repo, commit in _batch(args.batch) if args.batch else [(args.repo, args.commit)]:
         is_address = bool(_ADDRESS.match(repo))
-        shown = re.sub(r"(?<=://)[^/]*@", "", repo)
+        shown = _LOGIN.sub("", repo)
         source = repo if is_address else str(Path(repo).expanduser().resolve())
         terminal.progress(f"Building the environment of {shown}")
         try:
@@ -91,10 +93,10 @@ def _build(args: argparse.Namespace, settings: Settings, stop: threading.Event) 
                     keep=args.keep,
                     fresh=args.fresh,
                 )
-        except (BadInput, GitFailed) as error:
+        except (BadInput, GitFailed, SandboxError) as error:
             if not args.batch:
                 raise BadInput(f"{shown}: {error}") from None
-            result = Environment(False, step="reading the project", reason=str(error))
+            result = Environment(False, step="preparing", reason=str(error))
         result = _redacted(result, settings)
         if args.json:
             terminal.print_json({"repo": shown, "commit": commit, **asdict(result)})
