@@ -15,6 +15,7 @@ from tests.support.github_api import TOKEN, git, rate_limit
 from tests.support.stand_in import LOST, UPSTREAM_WORDS, stamp
 
 PATCH = "--- a/test_a.py\n+++ b/test_a.py\n@@ -1 +1,2 @@\n one\r\n+two\r\n"
+ADDED = "diff --git a/{0} b/{0}\nnew file mode {1}\n--- /dev/null\n+++ b/{0}\n@@ -0,0 +1 @@\n+x\n"
 OLD_IMAGE, NEW_IMAGE = b"\x89PNG old", b"\x89PNG new"
 
 
@@ -130,6 +131,9 @@ def test_a_stale_proof_is_made_again(world, shop, autonomy, change):
         ({"score": 0.2}, {}, ["waiting"]),
         ({"patch": PATCH.replace("one", "none")}, {}, ["failed"]),
         ({"patch": "--- /dev/null\n+++ b/.git/config\n@@ -0,0 +1 @@\n+x\n"}, {}, ["failed"]),
+        ({"patch": ADDED.format(".github/workflows/ci.yml", 100644)}, {}, ["failed"]),
+        ({"patch": ADDED.format("link", 120000)}, {}, ["failed"]),
+        ({"patch": ADDED.format("tests/conftest.py", 100644)}, {}, ["done"]),
     ],
 )
 def test_only_a_trusted_proof_is_pushed(world, shop, repair, places, states):

@@ -14,6 +14,14 @@ from flakeproof_shared.private_files import private_folder
 BRANCH_PREFIX = "flakeproof/"
 _SECONDS = 600
 _KEPT = re.compile(r"PATH|HOME|SSL_CERT_\w+|GIT_SSL_CA\w+|(?i:https_proxy|no_proxy)")
+# A pushed branch's pipeline runs with the repository's secrets, before anyone has merged it.
+_GUARDED = re.compile(
+    r"(?:^|/)(?:\.(?:github|gitea|gitlab|circleci|buildkite|teamcity)/"
+    r"|(?:\.gitlab-ci|\.travis|\.drone|\.?azure-pipelines[^/]*|bitbucket-pipelines)\.ya?ml$"
+    r"|(?:\.gitmodules|\.gitattributes|(?-i:CODEOWNERS|Jenkinsfile(?:\.\w+)?))$)",
+    re.IGNORECASE,
+)
+_PLAIN_MODES = ("000000", "100644", "100755")
 
 
 class Git:
@@ -77,6 +85,7 @@ class Git:
             ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), f"@{seconds} +0000"
         )
         tree = self._must("write-tree")
+        self._check_paths(parent, tree)
         return self._must("commit-tree", tree, "-p", parent, data=message.encode())
 
     def changed(self, before: str, after: str) -> set[str]:
@@ -92,6 +101,15 @@ class Git:
         ref = _ref(branch)
         lease = f"--force-with-lease={ref}:{old}"
         self._must("push", "--porcelain", lease, "--", self._url, f"{new}:{ref}")
+
+    def _check_paths(self, before: str, after: str) -> None:
+        """By what git made of the patch, which is not always what its headers seem to say."""
+        listed = self._must("diff-tree", "-r", "-z", "--no-renames", before, after).split("\0")
+        for change, path in zip(listed[::2], listed[1::2], strict=False):
+            if any(mode not in _PLAIN_MODES for mode in change.removeprefix(":").split()[:2]):
+                raise Refused("it changes a symbolic link or a submodule, which is never pushed")
+            if _GUARDED.search(path):
+                raise Refused("it changes the settings of CI or of git, which are never pushed")
 
     def _must(self, *words: str, data: bytes = b"") -> str:
         output = self._run(*words, data=data)
