@@ -56,6 +56,17 @@ def test_only_a_complete_full_sweep_deletes(filled):
     assert keys(filled) == {f"OPS-{number}" for number in (2, 3, 4, 5)}
 
 
+def test_an_older_sync_beside_a_sweep_makes_it_delete_nothing(filled):
+    older = pages(filled, full=True)
+    next(older)
+    list(pages(filled))
+    filled.now += 10
+    sweep = pages(filled, full=True)
+    list(islice(sweep, 2))
+    next(older)
+    assert [page.deleted for page in sweep] == [0]
+
+
 def test_an_expired_page_token_starts_the_sweep_again(filled):
     filled.now += 10
     list(islice(pages(filled, full=True), 1))

@@ -65,9 +65,11 @@ class Index:
         table = self._incidents
         with self._engine.begin() as connection:
             for issue in issues:
+                # A command and the server may sync at once, and the later one may be sweeping.
+                last_seen = connection.scalar(select(table.c.seen).filter_by(id=issue.id)) or 0
                 connection.execute(delete(table).filter_by(id=issue.id))
                 row = {"id": issue.id, "key": issue.key, "body": issue.model_dump_json()}
-                connection.execute(insert(table), {**row, "seen": seen})
+                connection.execute(insert(table), {**row, "seen": max(seen, last_seen)})
                 rest = f"{issue.key} {issue.root_cause} {issue.text}"
                 connection.execute(_ADD_WORDS, {"id": issue.id, "title": issue.title, "rest": rest})
             connection.execute(delete(self._progress))
