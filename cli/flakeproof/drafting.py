@@ -18,6 +18,8 @@ from flakeproof_shared.redaction import Redactor, bare_links, redacted
 from flakeproof_shared.reports.bundle import read_upload
 from flakeproof_shared.settings import Settings
 
+_GRAVEST_FIRST = ("defect", "unknown", "environment", "flaky")
+
 
 def from_log(data: bytes, redactor: Redactor) -> tuple[LogFinding, list[str], Ticket]:
     """Also the tests that it names as failed. Only those are raw."""
@@ -38,7 +40,11 @@ def failures_in(paths: Sequence[str], settings: Settings) -> tuple[list[FailureV
     if not result.failures:
         raise BadInput("no test failed in the report")
     last = result.failures[-1][0]
-    failures = {each.test_id: each for run_id, each in result.failures if run_id == last}
+    failures: dict[str, FailureVerdict] = {}
+    in_last = (each for run_id, each in result.failures if run_id == last)
+    # A flake on one variant must not stand for a defect on another.
+    for each in sorted(in_last, key=lambda each: _GRAVEST_FIRST.index(each.verdict)):
+        failures.setdefault(each.test_id, each)
     branch = result.judge.history.runs[last][0].place.branch
     return list(failures.values()), branch
 

@@ -123,6 +123,17 @@ def test_a_report_gives_what_its_assertion_expected(command):
     assert "empty" in command("bug-report", " \n", code=2)
 
 
+def test_a_flake_on_one_variant_does_not_stand_for_a_defect_on_another(tmp_path, capsys):
+    runs = [("linux", 1, MISSING), ("windows", 1, "assert 0"), ("windows", 2, None)]
+    for variant, attempt, message in runs:
+        (folder := tmp_path / "runs" / f"{variant}-{attempt}").mkdir(parents=True)
+        details = {"run_id": "1", "commit": "c", "variant": variant, "attempt": attempt}
+        (folder / "run.json").write_text(json.dumps(details))
+        (folder / "junit.xml").write_bytes(junit({"t::a": message}))
+    assert main(["stabilize", str(tmp_path / "runs"), "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["verdict"] == "defect"
+
+
 def test_evidence_must_be_clean_and_completely_scanned(command, tmp_path):
     for name, data in {
         "clean": b"fine",

@@ -30,7 +30,7 @@ _ACTION = re.compile(
     rf"(?P<lead>{_LEAD}*)(?:{_VERBS})(?![\w-])(?! (?:is|are|was|has|button|page)\b)", re.I
 )
 _CLAUSE = re.compile(
-    r"\s*(?:-+>|=>|\u2192|, (?:and )?(?:then )?| (?:and )?then | and | -+ |: )\s*"
+    r"\s*(?:-+>|=>|\u2192|, (?:and )?(?:then )?| (?:and )?then | and | -+ |: (?!<))\s*"
     r"| (?=(?:when(?:ever)?|if|after) )",
     re.IGNORECASE,
 )
