@@ -128,6 +128,11 @@ def test_a_drafted_ticket_waits_for_a_person_in_every_mode(world):
         world.dispatcher.decide(draft)
     world.wait()
     assert (world.states(), world.github.tickets) == (["waiting"], [])
+    world.start().decide(world.actions()[0])  # Tickets have been switched off.
+    world.wait()
+    world.start({"tickets": "github"}).desk.facts.touch(REPO, world.now)
+    world.wait()
+    assert (world.states(), world.github.tickets) == (["waiting"], [])
     world.decide(world.actions()[0])
     world.wait()
     assert world.github.tickets[0]["body"].startswith("`<SECRET:")

@@ -1,11 +1,13 @@
 """Comments on pull requests, reruns, and fetching from GitHub Actions."""
 
 import time
+from io import BytesIO
 
 import pytest
 
+from flakeproof_classifier.logs.triage import triage
 from flakeproof_dispatcher.ci_runs import finished_runs
-from tests.dispatcher.world import MISSING, REFUSED, TESTS
+from tests.dispatcher.world import MISSING, REFUSED, REPO, TESTS
 from tests.support.github_api import SLUG
 from tests.support.reports import junit, zipped
 from tests.support.stand_in import LOST, stamp
@@ -42,6 +44,57 @@ def test_one_comment_says_whose_failures_they_are_and_stays_true(world):
     world.run(failures, branch="pull/1", commit="first", run_id=old, job="late")
     world.wait()
     assert list(sections(world)) == ["flakeproof: no test failed"]
+
+
+@pytest.mark.parametrize("main", ["otherwise", "on another variant", "once it is merged"])
+def test_a_failure_is_not_excused_by_one_on_main_that_is_not_the_same(world, main):
+    world.start().github.add_pull()
+    if main != "once it is merged":
+        where = {"variant": "windows"} if main == "on another variant" else {}
+        world.run({TESTS[0]: "assert 1 == 2" if where else "assert None"}, **where)
+    run_id = world.run({TESTS[0]: "assert 1 == 2"}, branch="pull/1")
+    world.wait()
+    for _ in range(2 * (main == "once it is merged")):
+        world.run({TESTS[0]: "assert 1 == 2"})
+    world.desk.facts.touch(REPO, world.now, run_id)
+    world.wait()
+    assert "flakeproof: 1 of 1 failed test may be yours" in sections(world)
+
+
+def test_a_break_on_main_excuses_a_failure_though_it_is_reported_late_and_then_mended(world):
+    world.start().github.add_pull()
+    world.run()
+    began = world.now + 0.5
+    run_id = world.run({TESTS[0]: MISSING}, branch="pull/1")
+    world.wait()
+    assert "Caused by this change" in sections(world)
+    for failures, timestamp in (({TESTS[0]: MISSING}, began), ({}, world.now)):
+        world.run(failures, timestamp=timestamp)
+        world.wait()
+        assert "flakeproof: none of 1 failed test may be yours" in sections(world)
+        world.desk.facts.touch(REPO, world.now, run_id)
+
+
+def test_an_excuse_for_the_tests_is_none_for_a_job_that_does_not_compile(world):
+    world.start().run()
+    world.github.add_pull()
+    run = world.github.add_run(2)
+    where = {"branch": "pull/1", "commit": "c2"}
+    failures = {name: f"{error} https://a.invalid/?grant=x1" for name, error in OUTAGE.items()}
+    world.log("defect", world.run(failures, job="ci.yml/unit", **where), **where)
+    world.wait()
+    assert run["run_attempt"] == 1
+    assert "flakeproof: none of 8 failed tests may be yours; 1 failed job may be" in sections(world)
+    assert "grant" not in str(sections(world))
+
+
+def test_the_log_of_the_tests_own_job_holds_up_no_rerun_under_another_name(world):
+    world.start().run()
+    run = world.github.add_run(2)
+    said = triage(BytesIO(b"$ pytest\nFAILED tests/test_cart.py::test_a - OSError\n"))
+    world.log(said.verdict, world.run(OUTAGE, job="ci.yml/unit"), evidence=said.evidence)
+    world.wait()
+    assert (said.verdict, run["run_attempt"]) == ("defect", 2)
 
 
 def test_a_green_pull_request_or_an_issue_gets_no_comment(world):
@@ -121,6 +174,7 @@ def test_logs_and_reports_are_fetched_once_and_never_beside_an_upload(world):
     ]
     later = {"updated_at": stamp(now + 5)}
     fork = {"event": "pull_request", "head_repository": {"full_name": "other/shop"}}
+    fork["pull_requests"] = [{"number": 5, "base": {"repo": {"id": 2}}}]
     run = github.add_run(71, jobs, artifacts, **later, **fork)
     github.add_run(int(world.run()), jobs, artifacts, **later)
     github.add_run(72, jobs, artifacts, event="pull_request_target", **later)

@@ -149,6 +149,65 @@ def test_a_verdict_revised_later_closes_its_ticket(world, places):
     assert ticket.get("state_reason") == "not_planned" or ticket["fields"]["status"] == WONT_DO
 
 
+def test_a_correction_waits_for_a_person_and_for_tickets_to_be_on(world):
+    run_id = broken(world, GITHUB)
+    world.wait()
+    world.start().run(run_id=run_id, commit="c2", attempt=2)
+    world.wait()
+    world.start(GITHUB, autonomy="gated").wait()
+    assert (world.states("correction"), comments(world)) == (["waiting"], [])
+    world.decide(world.actions("correction")[0])
+    world.wait()
+    assert tickets(world)[0]["state"] == "closed"
+
+
+@pytest.mark.parametrize("first", ["the log", "the report"])
+def test_a_flaky_test_does_not_excuse_a_broken_build(world, first):
+    world.start(GITHUB)
+    for commit in "abc":
+        world.run({TESTS[0]: "assert 0"}, commit=commit, job="unit")
+        world.run(commit=commit, job="unit")
+    steps = [
+        lambda: world.log("defect", 9),
+        lambda: world.run({TESTS[0]: "assert 0"}, run_id=9, commit="c9", job="unit"),
+    ]
+    for step in steps if first == "the log" else reversed(steps):
+        step()
+        world.wait()
+    assert ([each["state"] for each in tickets(world)], comments(world)) == (["open"], [])
+
+
+def test_a_job_that_a_flaky_test_failed_is_taken_back(world):
+    world.start(GITHUB).log("defect", 9, evidence=["A test failed (line 3): FAILED test_a"])
+    world.wait()
+    for attempt, failures in enumerate([{TESTS[0]: "assert 0"}, {}], 1):
+        world.run(failures, run_id=9, commit="c9", job="unit", attempt=attempt)
+    world.wait()
+    assert [each["state"] for each in tickets(world)] == ["closed"]
+
+
+def test_one_known_failure_among_new_ones_is_no_duplicate(world):
+    broken(world, GITHUB)
+    world.wait()
+    for failures in ({}, {}, dict.fromkeys(TESTS[:3], MISSING)):
+        world.run(failures)
+        world.wait()
+    assert (len(tickets(world)), comments(world)) == (2, [])
+
+
+def test_a_duplicate_of_a_ticket_that_was_closed_meanwhile_becomes_a_ticket(world):
+    broken(world, GITHUB)
+    world.wait()
+    world.start(GITHUB, autonomy="gated")
+    for failures in ({}, {}, BROKEN, BROKEN):
+        world.run(failures)
+        world.wait()
+    tickets(world)[0]["state"] = "closed"
+    world.decide(world.actions("duplicate")[0])
+    world.wait()
+    assert (world.states("ticket"), comments(world)) == (["done", "waiting"], [])
+
+
 def test_a_partly_wrong_ticket_is_corrected_and_stays_open(world):
     world.start(GITHUB).run()
     run_id = world.run(BROKEN | {TESTS[1]: MISSING})
@@ -264,7 +323,9 @@ def test_a_build_that_fails_on_each_commit_is_one_ticket(world):
 
 def test_a_secret_reaches_neither_the_ticket_nor_the_ledger(world):
     world.start(GITHUB).run()
-    world.run({TESTS[0]: f"{MISSING} hunter2"})
+    world.run({TESTS[0]: f"{MISSING} hunter2 https://a.invalid/?grant=x1"})
     world.wait()
     assert "<SECRET:" in tickets(world)[0]["body"]
-    assert "hunter2" not in str([tickets(world), world.ledger])
+    assert [
+        each for each in ("hunter2", "grant") if each in str([tickets(world), world.ledger])
+    ] == []

@@ -67,7 +67,7 @@ class GitHubApi(StandIn):
             **{"id": number, "run_attempt": 1, "status": "completed", "conclusion": "failure"},
             **{"event": "push", "head_branch": "main", "head_sha": f"{number:040x}"},
             **{"created_at": stamp(), "updated_at": stamp(), "pull_requests": []},
-            **{"repository": {"full_name": SLUG}, "head_repository": {"full_name": SLUG}},
+            **{key: {"id": 1, "full_name": SLUG} for key in ("repository", "head_repository")},
             **{"html_url": f"{self.url}/{SLUG}/actions/runs/{number}", "head_commit": None},
             **{"jobs": [], "artifacts": [], **fields},
         }

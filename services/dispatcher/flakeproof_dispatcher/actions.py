@@ -95,10 +95,8 @@ class Actions:
 
     def permission(self, kind: Kind, confidence: float = 1) -> models.Permission:
         given = permission(self._settings, _GOVERNED_AS[kind], confidence)
-        if given != "forbidden" and kind in ("baseline", "correction"):
-            # No setting lets a baseline by. Taking back our own words needs no leave.
-            return "ask" if kind == "baseline" else "log"
-        return given
+        # No setting lets a baseline by.
+        return "ask" if kind == "baseline" and given != "forbidden" else given
 
     def want(self, wish: Wish, state: State | None = None, by: str | None = None) -> None:
         """Give a `state` for what is decided already."""
@@ -242,4 +240,4 @@ def _gives_way(old: Action, wish: Wish) -> bool:
         return False
     if _place(old.content) != _place(wish.content):
         return old.state in (*PENDING, "ready")
-    return old.state in PENDING and not old.approver
+    return old.state in PENDING and (not old.approver or old.kind != wish.kind)

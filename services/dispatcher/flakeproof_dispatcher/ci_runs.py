@@ -96,7 +96,9 @@ def _download(
 
 def _details(run: Any, backfill: bool) -> RunDetails:
     head = (run.get("head_repository") or {}).get("full_name")
-    pulls = run.get("pull_requests") or []
+    # The list also holds pull requests from this branch into other repositories.
+    ours = run["repository"]["id"]
+    pulls = [each for each in run.get("pull_requests") or [] if each["base"]["repo"]["id"] == ours]
     number = pulls[0]["number"] if pulls and run["event"] == "pull_request" else None
     branch = run["head_branch"] or f"detached/{run['head_sha'][:12]}"
     if run["event"] == "pull_request":  # GitHub lists none for a fork's, or once it is closed.

@@ -118,6 +118,20 @@ class Facts:
         query = query.filter_by(repo=repo, on_default=True).where(failures.test_id.in_(failing))
         return self._records.run(query.order_by(failures.started, failures.run_id))
 
+    def on_default_before(self, repo: str, test_id: str, time: float) -> list[Row[Any]]:
+        """Its failures there that have no excuse, oldest first."""
+        failures = self._failures.c
+        query = select(self._failures).filter_by(repo=repo, test_id=test_id, on_default=True)
+        query = query.where(failures.started <= time, failures.verdict.not_in(EXCUSES))
+        return self._records.run(query.order_by(failures.started))
+
+    def default_code_at(self, repo: str, time: float) -> str | None:
+        """What a default branch had last begun to test by then."""
+        runs = self._records.tables["records"].c
+        query = select(runs.body).filter_by(repo=repo, kind="run", tag=DEFAULT)
+        rows = self._records.run(query.where(runs.at <= time).order_by(runs.at.desc()).limit(1))
+        return code_of(RunSummary.parse(rows[0].body)) if rows else None
+
     def latest_failures(self, repo: str, test_id: str) -> list[FailureVerdict]:
         """Newest first."""
         query = select(self._failures.c.body).filter_by(repo=repo, test_id=test_id)

@@ -6,6 +6,7 @@ from itertools import dropwhile
 
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, DEFAULT, EXCUSES, FAILING, OPEN, code_of
+from flakeproof_dispatcher.planning.jobs import own_failures, reason_in
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import FailureVerdict, Standing
@@ -15,7 +16,7 @@ _PAUSE_SECONDS = 3600
 
 
 class Member(Record):
-    """A test's first failure, or a job that failed before any test ran."""
+    """A test's first failure, or a job whose failure no test accounts for."""
 
     run_id: str
     signature: str
@@ -99,14 +100,21 @@ def excused(desk: Desk, repo: str, cause: Cause) -> dict[str, str]:
     failures = failures_of(desk, repo, cause) if has_any else []
     found = {e.test_id: f"{e.name}: {e.verdict}" for e in failures if e.verdict in EXCUSES}
     for key, member in cause.members.items():
-        if member.job is not None and (run := desk.facts.run(repo, member.run_id)):
-            verdicts = {each.verdict for each in desk.facts.failures(repo, member.run_id)}
-            logs = [each for each in desk.facts.logs(repo, run.run_id) if each.job == member.job]
-            if verdicts and verdicts.issubset(EXCUSES):
-                found[key] = f"{member.job}: {min(verdicts)}"
-            elif logs and all(each.verdict == "environment" for each in logs):
-                found[key] = f"{member.job}: environment"
+        verdicts = set() if member.job is None else _verdicts_of_job(desk, repo, member)
+        if verdicts and verdicts.issubset(EXCUSES):
+            found[key] = f"{member.job}: {min(verdicts)}"
     return found
+
+
+def _verdicts_of_job(desk: Desk, repo: str, member: Member) -> set[str]:
+    logs, failures = desk.facts.logs(repo, member.run_id), desk.facts.failures(repo, member.run_id)
+    own, verdicts = own_failures(logs, failures), set[str]()
+    for log in (each for each in logs if each.job == member.job):
+        if log in own:
+            verdicts.add(log.verdict)
+        else:
+            verdicts.update(each.verdict for each in failures if each.attempt == log.attempt)
+    return verdicts
 
 
 def _was_taken_back(desk: Desk, repo: str, cause: Cause) -> bool:
@@ -150,12 +158,10 @@ def _jobs(desk: Desk, repo: str) -> Iterator[tuple[str, str, Member, float]]:
     """Only a failed job sends its log, so one counts as broken while its commit is the newest."""
     for run in desk.facts.newest_runs(repo, DEFAULT):
         logs = desk.facts.logs(repo, run.run_id)
-        if not logs or desk.facts.failures(repo, run.run_id):
-            continue
-        for log in logs:
+        for log in own_failures(logs, desk.facts.failures(repo, run.run_id)) if logs else ():
             is_latest = log.attempt >= max(run.attempt, *(each.attempt for each in logs))
             if log.verdict == "defect" and is_latest:
-                reason = "".join(log.evidence[:1]).partition(" (line ")[0]
+                reason = reason_in("".join(log.evidence[:1]))
                 member = Member(run_id=run.run_id, signature=digest(reason), job=log.job)
                 began = 0 if log.backfill or not run.started else run.started.timestamp()
                 yield code_of(run), digest("job", log.job), member, began

@@ -1,13 +1,17 @@
 """One comment on a developer's pull request, which says which of its failures are theirs."""
 
-from flakeproof_dispatcher.actions import Wish
+from itertools import dropwhile
+
+from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import FAILING, is_news, pull_request_of
+from flakeproof_dispatcher.facts import DEFAULT, EXCUSES, is_news, pull_request_of
+from flakeproof_dispatcher.planning.jobs import own_failures, red_in
 from flakeproof_dispatcher.tickets.ticket import counted, first_line, some
 from flakeproof_shared.documents import Block, blocks, section, shortened
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.follow_ups import HINT
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunSummary, Standing
+from flakeproof_shared.redaction import bare_links
 
 _YOURS, _UNSURE = "Caused by this change", "Not explained: treat as yours"
 _HEADINGS = {
@@ -25,8 +29,10 @@ def plan_comments(desk: Desk, repo: str, runs: list[RunSummary]) -> None:
     allowed = desk.settings.destinations(repo).comments
     if not slug or not allowed or desk.actions.permission("comment") == "forbidden":
         return
-    for number in set(filter(None, map(pull_request_of, runs))):
+    for number in _concerned(desk, repo, runs):
         newest = desk.facts.newest_runs(repo, f"pull {number}")
+        if not newest:
+            continue
         title, body = _told(desk, repo, newest)
         key = f"comment {number}"
         old = desk.actions.get(repo, key)
@@ -44,20 +50,34 @@ def plan_comments(desk: Desk, repo: str, runs: list[RunSummary]) -> None:
             desk.actions.withdraw(old, "nothing fails any longer")
 
 
+def _concerned(desk: Desk, repo: str, runs: list[RunSummary]) -> set[str]:
+    """Late word of the default branch can change whose a failure is."""
+    numbers = set(filter(None, map(pull_request_of, runs)))
+    on_default = [r for r in runs if desk.facts.line_of(r) == DEFAULT and is_news(r, desk.clock())]
+    if began := [run.started.timestamp() for run in on_default if run.started]:
+        since = desk.actions.find(repo, ["comment"], [*PENDING, "done"], min(began))
+        numbers.update(filter(None, (each.content.details.get("number") for each in since)))
+    return numbers
+
+
 def _told(desk: Desk, repo: str, runs: list[RunSummary]) -> tuple[str, list[Block]]:
-    broken = desk.records.all(repo, "test", Standing, tag=FAILING)
     tests: dict[str, dict[str, str]] = {kind: {} for kind in _HEADINGS}
-    jobs, gaps = [], []
+    jobs, gaps, suspect_jobs = [], [], 0
     for run in runs:
         failures, logs = desk.facts.failures(repo, run.run_id), desk.facts.logs(repo, run.run_id)
+        began = run.started.timestamp() if run.started else desk.clock()
+        base = desk.facts.default_code_at(repo, began)
         for each in failures:
-            tests[_kind(each, broken.get(each.test_id))].setdefault(each.test_id, _line(each))
+            kind = "inherited" if _is_inherited(desk, repo, each, began, base) else each.verdict
+            tests[kind].setdefault(each.test_id, _line(each))
         latest = max([run.attempt, *(log.attempt for log in logs)])
-        with_tests = {each.job for each in failures}
+        with_tests = {each.job for each in red_in(latest, failures)}
+        own = own_failures(logs, failures)
         for log in logs:
-            if log.attempt == latest and log.job not in with_tests:
+            if log.attempt == latest and (log in own or log.job not in with_tests):
                 # Where tests failed too, this may be their job under another name.
-                verdict = "" if failures else f" ({log.verdict})"
+                verdict = f" ({log.verdict})" if log in own else ""
+                suspect_jobs += log in own and log.verdict not in EXCUSES
                 jobs.append(f"{log.job or 'A job'}{verdict}: {''.join(log.evidence[:1])}")
         gaps += run.unreadable
     body = [
@@ -75,16 +95,29 @@ def _told(desk: Desk, repo: str, runs: list[RunSummary]) -> tuple[str, list[Bloc
     yours = len(tests["defect"].keys() | tests["unknown"].keys())
     if not failed:
         return f"flakeproof: {'no failed test was reported' if body else 'no test failed'}", body
-    return f"flakeproof: {yours or 'none'} of {counted(failed, 'failed test')} may be yours", body
+    title = f"flakeproof: {yours or 'none'} of {counted(failed, 'failed test')} may be yours"
+    title += f"; {counted(suspect_jobs, 'failed job')} may be" * bool(suspect_jobs)
+    return title + "; failures may be missing" * bool(gaps), body
 
 
-def _kind(failure: FailureVerdict, on_default: Standing | None) -> str:
-    is_same = on_default is not None and on_default.signature == failure.signature
-    return "inherited" if is_same and failure.verdict in ("defect", "unknown") else failure.verdict
+def _is_inherited(
+    desk: Desk, repo: str, failure: FailureVerdict, began: float, base: str | None
+) -> bool:
+    """As of when its run began: a break that came later may be this very change, merged."""
+    if failure.verdict in EXCUSES:
+        return False
+    rows = desk.facts.on_default_before(repo, failure.test_id, began)
+    test = desk.records.get(repo, "test", failure.test_id, Standing) if rows else None
+    unended = list(dropwhile(lambda row: not test or row.code != test.failing_since, rows))
+    return any(
+        row.signature == failure.signature
+        and FailureVerdict.parse(row.body).variant == failure.variant
+        for row in unended or [each for each in rows if each.code == base]
+    )
 
 
 def _line(failure: FailureVerdict) -> str:
     # A hint quotes Jira, which a pull request's readers may not be allowed to read.
     why = next((line for line in failure.evidence[::-1] if not line.startswith(HINT)), "")
-    told = [shortened(failure.name, 150), shortened(first_line(failure.message), 120)]
+    told = [shortened(failure.name, 150), shortened(bare_links(first_line(failure.message)), 120)]
     return ": ".join(filter(None, told)) + (f" ({shortened(why, 120)})" if why else "")

@@ -18,6 +18,7 @@ _KINDS: tuple[Kind, ...] = (
     "baseline",
     "ticket",
     "duplicate",
+    "correction",
     "rerun",
 )
 _STATES: tuple[State, ...] = ("waiting", "ready", "done", "merged", "closed", "failed")

@@ -7,6 +7,7 @@ from flakeproof_dispatcher.tickets.ticket import some
 from flakeproof_shared.documents import Block, as_title, blocks, section, shortened
 from flakeproof_shared.messages.actions import Content, Kind
 from flakeproof_shared.messages.repairs import RepairFinished
+from flakeproof_shared.redaction import bare_links
 
 KINDS: tuple[Kind, ...] = ("pull_request", "baseline")
 
@@ -73,7 +74,7 @@ def _description(repair: RepairFinished) -> list[Block]:
     }
     told = [f"{label}: {fact}" for label, fact in facts.items() if fact] + repair.evidence[:10]
     cause = blocks("item", *(shortened(line, 500) for line in told))
-    cause += blocks("code", shortened(repair.failure or "", 2000))
+    cause += blocks("code", shortened(bare_links(repair.failure or ""), 2000))
     author = {
         "model": f"A model ({repair.model}) wrote this patch.",
         "recipe": "A fixed rule wrote this patch.",

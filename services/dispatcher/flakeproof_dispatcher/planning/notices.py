@@ -14,8 +14,9 @@ from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.actions import Kind
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import IncidentObserved
+from flakeproof_shared.redaction import bare_links
 
-_TOLD: tuple[Kind, ...] = ("quarantine", "pull_request", "ticket", "duplicate")
+_TOLD: tuple[Kind, ...] = ("quarantine", "pull_request", "ticket", "duplicate", "correction")
 
 
 class Outage(Record):
@@ -98,7 +99,8 @@ def _of_outages(desk: Desk, repo: str) -> None:
             continue
         worst = max(current[key], key=lambda each: (each.tests, each.incident_id))
         title = f"{counted(worst.tests, 'test')} failed together ({worst.verdict})"
-        body = blocks("code", worst.message) + [desk.run_link(repo, r) for r in worst.runs[:5]]
+        body = blocks("code", bare_links(worst.message))
+        body += [desk.run_link(repo, run_id) for run_id in worst.runs[:5]]
         for channel in to:
             desk.actions.want(notice(repo, topic, channel, title, body, settles=True))
 

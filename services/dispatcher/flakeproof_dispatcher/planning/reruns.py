@@ -3,6 +3,7 @@
 from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, code_of, is_news
+from flakeproof_dispatcher.planning.jobs import own_failures, red_in
 from flakeproof_shared.documents import blocks
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.verdicts import RunSummary
@@ -52,13 +53,9 @@ def _attempt_to_repeat(desk: Desk, repo: str, run: RunSummary) -> int | None:
         return None
     logs = desk.facts.logs(repo, run.run_id)
     attempt = max([run.attempt, *(log.attempt for log in logs)])
-    red = [
-        each
-        for each in desk.facts.failures(repo, run.run_id)
-        if each.attempt == attempt and not each.passed_on_retry
-    ]
-    # A log knows only that tests failed; history knows why.
-    verdicts = {each.verdict for each in red} or {e.verdict for e in logs if e.attempt == attempt}
+    failures = desk.facts.failures(repo, run.run_id)
+    verdicts = {each.verdict for each in red_in(attempt, failures)}
+    verdicts |= {log.verdict for log in own_failures(logs, failures) if log.attempt == attempt}
     if verdicts - {"flaky"} != {"environment"}:
         return None
     # Running an older commit again could deploy it over a newer one.

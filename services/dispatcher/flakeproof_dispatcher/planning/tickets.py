@@ -1,9 +1,10 @@
 """One ticket for a cause; a comment for a duplicate; a correction when a verdict is revised."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
-from flakeproof_dispatcher.actions import Action, Wish
+from flakeproof_dispatcher.actions import PENDING, Action, Wish
 from flakeproof_dispatcher.clients.http import Later, Refused
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.planning.causes import Cause, excused, failures_of, save
@@ -29,7 +30,12 @@ def plan_tickets(desk: Desk, repo: str, causes: list[Cause]) -> bool:
         if cause.id in filed:
             wishes += _corrections(desk, repo, cause, filed)
         elif not cause.ended and (ticket := ticket_for(desk, repo, cause)):
-            earlier = [filed[e.id] for e in causes if e.id in filed and _marks(e) & _marks(cause)]
+            marks = _marks(cause)
+            earlier = [
+                filed[each.id]
+                for each in causes
+                if each.id in filed and _is_most(len(marks & _marks(each)), cause)
+            ]
             try:
                 wishes.append(_wish(desk, repo, cause, ticket, earlier))
             except Later:
@@ -37,6 +43,9 @@ def plan_tickets(desk: Desk, repo: str, causes: list[Cause]) -> bool:
     why = "it no longer fails, or is no longer judged a defect"
     why = why if is_whole else f"{why}, or the tracker cannot be asked for duplicates"
     desk.actions.keep_only(repo, ("ticket", "duplicate", "correction"), wishes, why)
+    for draft in desk.actions.find(repo, ["ticket"], [*PENDING, "ready"]):
+        if draft.key.startswith("asked ") and _has_moved(desk, draft):
+            _ask(desk, repo, draft.key.removeprefix("asked "), draft.content, "")
     return is_whole
 
 
@@ -45,15 +54,23 @@ def note_draft(desk: Desk, raw: TicketDrafted) -> None:
     if sum(len(each.text) for each in raw.blocks) > _DRAFT_CHARS:
         raise BadInput(f"the ticket is longer than the limit of {_DRAFT_CHARS} characters")
     draft = redacted(raw, desk.pipeline)
-    via, target, note = _destination(desk, draft.repo)
     body = [each.model_copy(update={"link": None}) for each in draft.blocks if each.text.strip()]
     fingerprint = digest(draft.repo, draft.title, *(each.text for each in body))
-    details = _details(desk, draft.repo, via, fingerprint)
-    title = as_title(draft.title)
-    content = Content(via=via, target=target, title=title, blocks=body, details=details)
-    note = "; ".join(filter(None, [f"drafted by {draft.by}", note]))
-    wish = Wish(draft.repo, f"asked {fingerprint}", "ticket", content, note=note)
-    desk.actions.want(wish, "waiting")
+    words = Content(via="nowhere", title=as_title(draft.title), blocks=body)
+    _ask(desk, draft.repo, fingerprint, words, f"drafted by {draft.by}")
+
+
+def _ask(desk: Desk, repo: str, fingerprint: str, words: Content, note: str) -> None:
+    via, target, obstacle = _destination(desk, repo)
+    details = _details(desk, repo, via, fingerprint)
+    content = words.model_copy(update={"via": via, "target": target, "details": details})
+    note = "; ".join(filter(None, [note, obstacle]))
+    desk.actions.want(Wish(repo, f"asked {fingerprint}", "ticket", content, note=note), "waiting")
+
+
+def _has_moved(desk: Desk, ticket: Action) -> bool:
+    """The settings no longer send tickets where this one goes."""
+    return _destination(desk, ticket.repo)[:2] != (ticket.content.via, ticket.content.target)
 
 
 def ticket_for(desk: Desk, repo: str, cause: Cause) -> Ticket | None:
@@ -72,7 +89,8 @@ def ticket_for(desk: Desk, repo: str, cause: Cause) -> Ticket | None:
         if not logs:
             return None
         ticket = of_log(logs[0], Job(logs[0].job, logs[0].commit))
-    related = desk.index.related(ticket.actual or ticket.excerpt, _linked(desk, repo, cause))
+    linked = sorted(_linked(desk, repo, cause))
+    related = desk.index.related(ticket.actual or ticket.excerpt, linked)
     # Who may read an issue on GitHub need not be allowed to read Jira.
     on_github = desk.settings.destinations(repo).tickets == "github"
     told = [each.key if on_github else str(each) for each in related]
@@ -92,9 +110,15 @@ def _marks(cause: Cause) -> set[tuple[str, str]]:
     return {(key, member.signature) for key, member in cause.members.items()}
 
 
-def _linked(desk: Desk, repo: str, cause: Cause) -> list[str]:
+def _is_most(members: int, cause: Cause) -> bool:
+    """One known failure among many new ones does not make them all known."""
+    return members * 2 > len(cause.members)
+
+
+def _linked(desk: Desk, repo: str, cause: Cause) -> Counter[str]:
+    """For each incident, how many of its tests a person linked to that."""
     links = desk.index.links(repo)
-    return sorted({key for test_id in cause.members for key in links.get(test_id, ())})
+    return Counter(key for test_id in cause.members for key in links.get(test_id, ()))
 
 
 def _destination(desk: Desk, repo: str) -> tuple[Via, str, str]:
@@ -117,13 +141,15 @@ def _details(desk: Desk, repo: str, via: Via, fingerprint: str) -> dict[str, str
 
 def _wish(desk: Desk, repo: str, cause: Cause, ticket: Ticket, earlier: list[Action]) -> Wish:
     via, target, note = _destination(desk, repo)
-    fingerprint = digest(repo, *min(_marks(cause)))
+    fingerprint = digest(repo, *(part for mark in sorted(_marks(cause)) for part in mark))
     runs = sorted({member.run_id for member in cause.members.values()})[:5]
     links = [desk.run_link(repo, run_id) for run_id in runs]
     body = ticket.as_blocks() + section("Runs", links)
     details = _details(desk, repo, via, fingerprint)
     candidates = [each.remote for each in earlier if each.content.via == via]
-    candidates += _linked(desk, repo, cause) if via == "jira" else []
+    if via == "jira":
+        linked = _linked(desk, repo, cause)
+        candidates += sorted(key for key, tests in linked.items() if _is_most(tests, cause))
     original = via != "nowhere" and _original(
         desk, repo, cause, via, target, candidates, fingerprint
     )
@@ -150,7 +176,10 @@ def _original(
     desk: Desk, repo: str, cause: Cause, via: Via, target: str, keys: list[str], fingerprint: str
 ) -> str | None:
     """An open ticket for the same failure. The tracker is asked when the candidates change."""
-    candidates = digest(via, target, fingerprint, *keys)
+    action = desk.actions.get(repo, cause.key)
+    # And once more on approval: the original may have been closed during the wait.
+    approval = action.decided if action and action.kind == "duplicate" else 0.0
+    candidates = digest(via, target, fingerprint, str(approval), *keys)
     if cause.looked_at == candidates:
         return cause.duplicate_of
     found = None
@@ -162,7 +191,7 @@ def _original(
 
 def _corrections(desk: Desk, repo: str, cause: Cause, filed: dict[str, Action]) -> Iterator[Wish]:
     ticket = filed[cause.id]
-    if not (wrong := excused(desk, repo, cause)):
+    if _has_moved(desk, ticket) or not (wrong := excused(desk, repo, cause)):
         return
     is_whole = len(wrong) == len(cause.members) and cause.ended is not None
     is_shared = sum(each.remote == ticket.remote for each in filed.values()) > 1

@@ -9,6 +9,7 @@ from flakeproof_shared.documents import shortened
 from flakeproof_shared.messages.follow_ups import HINT
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.messages.verdicts import FailureVerdict
+from flakeproof_shared.redaction import bare_links
 
 _MANY = 20
 _COMPARISONS = (
@@ -30,6 +31,7 @@ def expectation(output: str, otherwise: str) -> str:
 
 def of_failures(failures: Sequence[FailureVerdict], branch: str, on_default: bool) -> Ticket:
     """One failure for each test, from the first run in which it failed."""
+    failures = [each.model_copy(update={"message": bare_links(each.message)}) for each in failures]
     error = Counter(first_line(each.message) for each in failures).most_common(1)[0][0]
     example = next(each for each in failures if first_line(each.message) == error)
     names, many = [shortened(each.name, 300) for each in failures], len(failures) > 1
