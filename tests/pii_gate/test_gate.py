@@ -152,7 +152,7 @@ from flakeproof_shared.settings import Settings
 import json
 
 assert "presidio_analyzer" not in sys.modules
-(answer,) = build(Settings(placeholder_key="key"), bus=None).replies.values()
+answer = build(Settings(placeholder_key="key"), bus=None).replies["flakeproof.redact"]
 texts = [form.replace("§", getattr(Values(1), kind)()) for kind, form in FORMS]
 assert len(json.loads(answer(json.dumps({"texts": texts})))["texts"]) == len(texts)
 """
