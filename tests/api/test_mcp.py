@@ -6,11 +6,15 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from mcp import Client, StdioServerParameters
 
 import flakeproof.demo
 from flakeproof.mcp.clearing import cleared
+from flakeproof.mcp.tools import Tools
+from flakeproof.mcp.workplace import Workplace
 from flakeproof_pii_gate.redactor import redactor_for
+from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings import Settings
 from tests.support.processes import eventually
 
@@ -57,6 +61,7 @@ def test_a_real_client_calls_every_tool(demo, tmp_path):
         "--python",
         sys.executable,
     ]
+    words.append("--allow-model-code")
     server = StdioServerParameters(
         command=sys.executable, args=words, cwd=project, env=dict(os.environ)
     )
@@ -109,3 +114,9 @@ def test_a_patch_leaves_whole_or_not_at_all():
     assert answer["patch"] is None
     assert "EMAIL" in answer["held"]
     assert ADDRESS not in json.dumps(answer)
+
+
+def test_an_agents_patch_does_not_run_unconfined_by_default(tmp_path):
+    tools = Tools(Workplace(Settings(), "shop", [tmp_path], ["--sandbox=local"], False))
+    with pytest.raises(BadInput, match="--allow-model-code"):
+        asyncio.run(tools.verify_fix(TEST, WEAKENING))

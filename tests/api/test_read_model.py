@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from flakeproof.answers import row_of
 from flakeproof_api import gauges
+from flakeproof_api.dashboard.pages import _red_branches
 from flakeproof_api.read_model import notes, runs, tests, trends
 from flakeproof_api.read_model.paging import Paging
 from flakeproof_api.read_model.run_writing import module_of
@@ -228,6 +229,18 @@ def test_messages_may_come_twice_and_in_any_order(after, in_order, messages):
         ),
         ([verdicts(1, failure(A, "defect")), results(1, "ppp", 2, "other")], "failed", "defect"),
         ([verdicts(1), log(1, "environment")], "failed", "environment"),
+        (
+            [verdicts(1), log(1, "defect", "build"), results(1, "ppp", 2, "unit")],
+            "failed",
+            "defect",
+        ),
+        (
+            [verdicts(1), log(1, "defect", "unit"), results(1, "ppp", 2, "unit")],
+            "recovered",
+            "defect",
+        ),
+        ([verdicts(1, failure(A, "flaky")), log(1, "defect", "build")], "failed", "defect"),
+        ([counted(1, 0), verdicts(1, revision=2, unreadable=["a.xml"])], "incomplete", None),
         ([log(1, "environment"), verdicts(1, attempt=2)], "recovered", "environment"),
         (
             [verdicts(1, failure(A, "flaky", job="unit")), log(1, "unknown", "unit")],
@@ -285,6 +298,18 @@ def test_history_keeps_the_order_of_jobs_within_one_second(after):
     ]
     history = after(messages[::-1], lambda store: tests.history(store, "r", id_of_test(A), ALL))
     assert [(each.run_id, each.attempt) for each in history.items] == [("2", 1), ("1", 2), ("1", 1)]
+
+
+def test_a_green_run_hides_no_red_run_of_the_same_commit(after):
+    def red(*messages):
+        return after(
+            messages, lambda s: [r.run_id for r in _red_branches(runs.page(s, "r", ALL).items)]
+        )
+
+    broken = verdicts(1, failure(A, "defect"))
+    assert red(broken, verdicts(2, commit="c1")) == ["1"]
+    assert red(broken, results(2, "ppp")) == ["1"]
+    assert red(broken, verdicts(2)) == []
 
 
 def test_a_search_is_words_and_never_a_query(after):

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from flakeproof.connection import add_data_dir_flag, add_repo_flag
 from flakeproof.context import context_of
+from flakeproof.heal.running import add_model_code_flag
 from flakeproof_shared.errors import BadInput
-
-_FOR_THE_SANDBOX = ("sandbox", "python", "image")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     flag("--sandbox", choices=["docker", "local"], help="where tests run, as for `heal`")
     flag("--python", metavar="EXE", help="the project's interpreter, for local")
     flag("--image", help="for docker, an image to use in place of building one")
+    add_model_code_flag(parser)
     add_repo_flag(parser)
     add_data_dir_flag(parser)
 
@@ -34,7 +34,10 @@ def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
     if missing := [folder for folder in args.allow if not folder.is_dir()]:
         raise BadInput(f"--allow {missing[0]} is not a folder")
-    sandbox = [f"--{name}={value}" for name in _FOR_THE_SANDBOX if (value := getattr(args, name))]
+    # Settled now, since the agent may be able to edit flakeproof.toml.
+    kind = args.sandbox or settings.sandbox or ("docker" if args.image else "local")
+    given = {"sandbox": kind, "python": args.python, "image": args.image}
+    sandbox = [f"--{name}={value}" for name, value in given.items() if value]
     folders = [folder.resolve() for folder in (Path(), *args.allow)]
-    server_for(Workplace(settings, repo, folders, sandbox)).run()
+    server_for(Workplace(settings, repo, folders, sandbox, args.allow_model_code)).run()
     return 0

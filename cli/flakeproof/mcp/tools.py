@@ -117,6 +117,11 @@ class Tools:
     ) -> Answer:
         """Prove your own fix for a flaky test: it must fail before the patch and pass after it,
         under the same provocation. A patch that hides the flake or weakens a test is rejected."""
+        if self._place.is_local and not self._place.allows_model_code:
+            raise BadInput(
+                "your patch would run with the user's rights; they can start `flakeproof mcp` "
+                "with --sandbox docker, or with --allow-model-code"
+            )
         return await self._in_sandbox("verify", "-", test, stdin=patch)
 
     async def draft_bug_report(
@@ -136,6 +141,7 @@ class Tools:
 
     async def _in_sandbox(self, command: str, *values: str, stdin: str = "") -> Answer:
         words = [command, *self._place.sandbox_flags]
+        words += ["--allow-model-code"] * (command == "heal" and self._place.allows_model_code)
         answer = await self._place.command(words, *values, stdin=stdin)
         # Text redaction cannot read an image, so none leaves this way.
         for baseline in answer.get("baselines", []):

@@ -26,6 +26,11 @@ class Workplace:
     repo: str
     folders: list[Path]
     sandbox_flags: list[str]
+    allows_model_code: bool
+
+    @property
+    def is_local(self) -> bool:
+        return "--sandbox=local" in self.sandbox_flags
 
     def reader(self) -> Reader:
         """Made for each call, so that the server may start later than the agent."""

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from socket import socket
+from socket import IPPROTO_TCP, TCP_NODELAY, socket
 from typing import Any
 
 import nats.errors
@@ -101,6 +101,9 @@ async def serve(
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
     )
+    # asyncio leaves this off for a socket made without a protocol. Then each answer's body waits
+    # 40 ms for the acknowledgement of its headers.
+    listener.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)
     serving = asyncio.create_task(web.serve([listener]))
     log.info("ready")
     await ending.wait()

@@ -178,12 +178,15 @@ def page_routes(backend: Backend) -> APIRouter:
 
 
 def _red_branches(newest_first: list[Run]) -> list[Run]:
-    """The latest run of each branch, if it is red. One that is being judged does not end that."""
-    latest: dict[tuple[str, str], Run] = {}
+    """For each branch, a red run of its newest commit. Runs that are being judged do not count."""
+    newest: dict[tuple[str, str], str] = {}
+    red: dict[tuple[str, str], Run] = {}
     for run in newest_first:
-        if run.outcome != "judging":
-            latest.setdefault((run.branch, run.pull_request), run)
-    return [run for run in latest.values() if run.outcome in ("failed", "incomplete")]
+        branch, commit = (run.branch, run.pull_request), run.commit or run.run_id
+        is_current = run.outcome != "judging" and newest.setdefault(branch, commit) == commit
+        if is_current and run.outcome in ("failed", "incomplete"):
+            red.setdefault(branch, run)
+    return list(red.values())
 
 
 def _runs_by(

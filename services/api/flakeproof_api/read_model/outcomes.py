@@ -24,17 +24,32 @@ class Fault(NamedTuple):
     cleared: bool
 
 
-def faults_of_logs(logs: Iterable[LogJudged], tests: Sequence[Fault], attempt: int) -> list[Fault]:
-    """History knows more of a failed test than its log does. `attempt` is the run's latest."""
-    failed = {fault.place[:2] for fault in tests if not fault.passed_on_retry}
-    return [
-        Fault(place, log.verdict, log.job or "the job", None, False, log.attempt < attempt)
-        for log in logs
-        for place in [(log.attempt, log.job, log.variant)]
-        if not any(
-            at == log.attempt and (job == log.job or not (job and log.job)) for at, job in failed
+def faults_of_logs(
+    logs: Sequence[LogJudged], tests: Sequence[Fault], ran: Iterable[Place], attempt: int
+) -> list[Fault]:
+    """`ran` is each job that has results, and `attempt` is the run's latest."""
+    failed = {fault.place for fault in tests if not fault.passed_on_retry}
+    heard_of = {*ran, *((log.attempt, log.job, log.variant) for log in logs)}
+    faults = []
+    for log in logs:
+        place = log.attempt, log.job, log.variant
+        # History knows more of a failed test than its log does. A defect needs it to be this job's.
+        if place in failed or (
+            log.verdict != "defect"
+            and any(each[0] == log.attempt and _may_be_one_job(each, place) for each in failed)
+        ):
+            continue
+        ran_again = any(each[0] > log.attempt and _may_be_one_job(each, place) for each in heard_of)
+        # A job without tests sends nothing when it passes, so only an excusable fault lapses.
+        lapsed = log.verdict in ("environment", "flaky") and log.attempt < attempt
+        faults.append(
+            Fault(place, log.verdict, log.job or "the job", None, False, ran_again or lapsed)
         )
-    ]
+    return faults
+
+
+def _may_be_one_job(one: Place, other: Place) -> bool:
+    return all(a == b or not (a and b) for a, b in zip(one[1:], other[1:], strict=True))
 
 
 def gravest(faults: Sequence[Fault]) -> Fault | None:

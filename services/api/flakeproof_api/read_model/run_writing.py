@@ -124,10 +124,11 @@ def _settle(store: Store, run: dict[str, Any]) -> None:
     started = min(times, default=run["received"])
 
     tests = _faults_of_tests(store, run["id"], jobs)
-    faults = tests + outcomes.faults_of_logs(logs, tests, attempt)
+    ran = [(job.attempt, job.job, job.variant) for job in jobs]
+    faults = tests + outcomes.faults_of_logs(logs, tests, ran, attempt)
     standing = {(fault.name, fault.verdict) for fault in faults if not fault.cleared}
     verdicts = Counter(verdict for _, verdict in standing)
-    unreadable = next((each.unreadable for each in (counted, judged) if each), [])
+    unreadable = sorted({text for each in (counted, judged) if each for text in each.unreadable})
     # Totals and results travel apart from the verdicts. Until they agree, nothing is called green.
     failures = max(
         counted.failed + counted.passed_on_retry if counted else 0,
