@@ -4,13 +4,14 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Debian keeps nats-server in /usr/sbin.
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/tools/bin
 
-.PHONY: demo test lint docs setup
+.PHONY: demo test test-all lint docs setup
 
 demo: setup
 	$(BIN)/flakeproof demo
 
-test: setup .venv/tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup
+test: CHOICE = -m 'not slow'
+test test-all: setup .venv/tools
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(CHOICE)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -49,9 +49,11 @@ def test_scan_gives_names_as_they_are_and_redacts_failure_text(history, capsys):
 
 def test_files_globs_and_repeats_scan_like_the_folder(history, capsys, monkeypatch):
     monkeypatch.setenv("FLAKEPROOF_PLACEHOLDER_KEY", "fixed")
-    whole = scanned(capsys, history)
-    assert scanned(capsys, *history.glob("*/*"), history) == whole
-    assert scanned(capsys, history / "**/*.xml") == whole
+    ways = [[history], [*history.glob("*/*"), history], [history / "**/*.xml"]]
+    whole, by_files, by_pattern = results = [scanned(capsys, *paths) for paths in ways]
+    for result in results:
+        del result["quarantine"][0]["expires"]  # It goes by the clock.
+    assert by_files == by_pattern == whole
 
 
 def test_a_name_stays_text_on_the_terminal(history):

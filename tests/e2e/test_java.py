@@ -70,6 +70,7 @@ def test_a_non_idempotent_test_cleans_up(heal):
     assert "Stock.shared().clear();" in added
 
 
+@pytest.mark.slow
 def test_an_order_that_nothing_promises_is_ignored(heal):
     repair, added = heal("listsEachKindOnce")
     assert repair.cause == "iteration_order"
@@ -77,6 +78,7 @@ def test_an_order_that_nothing_promises_is_ignored(heal):
     assert any("stock.kinds().stream().sorted()" in line for line in added)
 
 
+@pytest.mark.slow
 def test_a_sleep_becomes_a_wait_that_outlasts_the_delay(heal):
     repair, added = heal("sendsInTheBackground")
     assert repair.cause == "timing"

@@ -105,6 +105,7 @@ def test_fixed_waits_and_one_shot_reads_become_web_first_assertions(shop, image,
     assert "Of 2 seeded faults, the new tests catch 2" in " ".join(repair.proof)
 
 
+@pytest.mark.slow
 def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, image, artefacts):
     repair, copy = healed(shop, image, artefacts, "places an order")
     assert repair.cause == "selector"
@@ -126,6 +127,7 @@ def test_an_element_that_is_gone_is_a_fault_of_the_product(shop, image):
         assert list(explanation.patches(lambda _: True)) == []
 
 
+@pytest.mark.slow
 def test_a_longer_timeout_is_only_a_mitigation(shop, image):
     with runner_for(shop, image, "total.spec.ts") as (runner, test):
         alone = Provocation([test])

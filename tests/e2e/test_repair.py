@@ -105,6 +105,7 @@ def test_the_classifier_service_asks_the_model(healing, model_api):
     assert "buyer7" not in json.dumps(model_api.requests)
 
 
+@pytest.mark.slow
 def test_scan_goes_on_to_heal_with_no_server(shop, tmp_path):
     for number, message in enumerate(["assert 0", None]):
         write_run(tmp_path / str(number), {VICTIM: message, "t::gone": message}, commit="c")

@@ -129,6 +129,7 @@ def test_a_project_is_repaired_cached_updated_healed_and_pruned(
     assert not leftovers(first) and not Path(first.logs).exists()
 
 
+@pytest.mark.slow
 def test_a_batch_builds_each_commit_and_says_where_each_stopped(tmp_path, docker_image):
     package = {"scripts": {"test": "tape t.js"}, "devDependencies": {"tape": "2.0.0"}}
     script = 'require("tape")("sum", (t) => { t.equal(1 + 1, 2); t.end(); });'

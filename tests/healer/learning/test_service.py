@@ -49,6 +49,7 @@ def commit(repo):
 
 
 @pytest.mark.usefixtures("without_trial_proof")
+@pytest.mark.slow
 def test_a_models_fix_is_proven_again_merged_and_marked_down_when_the_flake_returns(
     tmp_path, monkeypatch, docker_image
 ):
