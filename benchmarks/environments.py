@@ -82,7 +82,7 @@ def main():
         print(f"{checkout.name:24}{part:10}{outcome:>12}{result['seconds']:6.0f} s  {detail}")
         sys.stdout.flush()
     summary("All", results)
-    if not args.part:
+    if not args.part and len(results) >= 3:
         summary("Held out", [each for each in results if each["part"] == "held-out"])
 
 
