@@ -185,9 +185,10 @@ class _Reader:
             whole = f"{owner}::{name}"
         else:
             whole = joined(suite.project, owner or suite.path, name)
-            if suite.pytest_total is not None and attributes and not name:
-                self.report.doubt("pytest was interrupted")
         self.case = Case(whole, "passed", 0, seconds_in(attributes.get("time") or 0))
+        if not name and attributes and suite.pytest_total is not None:
+            self.report.doubt("pytest was interrupted")
+            self.case.outcome = "skipped"  # The test that was running, which did not pass.
         if "status" in attributes:
             status = attributes["status"].lower()
             if status in _FAILED:

@@ -133,3 +133,4 @@ def test_pytest_fails_a_test_and_its_teardown_and_is_interrupted(tmp_path):
     assert (case.file, case.line, case.failed_attempts) == ("test_it.py", 2, 1)
     assert ("early" in case.message, "late" in case.message) == (True, True)
     assert report.incomplete == "pytest was interrupted"
+    assert "passed" not in [case.outcome for case in report.cases]
