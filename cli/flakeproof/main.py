@@ -40,7 +40,7 @@ COMMANDS = {
     "search": "search the server's failures",
     "mcp": "serve flakeproof's tools to a coding agent",
     "watch": "follow verdicts as they are published",
-    "quarantine": "list, approve, add or release quarantined tests",
+    "quarantine": "list, add or release quarantined tests",
     "review": "list, show, approve or reject what waits for a person",
     "incidents": "sync, search and link past incidents",
     "backfill": "fetch past reports and logs from GitHub Actions",
