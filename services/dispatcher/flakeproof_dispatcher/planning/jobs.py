@@ -24,8 +24,11 @@ def own_failures(logs: Sequence[LogJudged], failures: Sequence[FailureVerdict]) 
     def is_its_own(log: LogJudged) -> bool:
         if any(_OF_TESTS.search(reason_in(line)) for line in log.evidence):
             return all(each.attempt != log.attempt for each in failures)
-        red = {each.job for each in red_in(log.attempt, failures)}
-        if log.job and log.job in red:
+        failed = red_in(log.attempt, failures)
+        red = {each.job for each in failed}
+        variants = {each.variant for each in failed if each.job == log.job}
+        # A test that failed on another variant of the job accounts for no defect on this one.
+        if log.job and variants and (log.verdict != "defect" or log.variant in variants):
             return False
         # A fetched log names its job otherwise than that job's own report does.
         named = {each.job for each in logs if each.job and each.attempt == log.attempt}
