@@ -1,7 +1,7 @@
 """The last word of the public subjects on each run, test and incident, whatever its order."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import Row, and_, delete, insert, select
@@ -42,6 +42,10 @@ def code_of(run: RunSummary) -> str:
 
 def is_news(run: RunSummary, now: float) -> bool:
     return not run.backfill and run.started is not None and run.started.timestamp() > now - DAY
+
+
+def red_in(attempt: int, failures: Sequence[FailureVerdict]) -> list[FailureVerdict]:
+    return [each for each in failures if each.attempt == attempt and not each.passed_on_retry]
 
 
 class Facts:

@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from flakeproof_shared.job_failures import Place, may_be_one_job, own_failures, place_of
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.vocabulary import Verdict
 
 GRAVEST_FIRST: tuple[Verdict, ...] = ("defect", "unknown", "environment", "flaky")
 
-Place = tuple[int, str, str]
-"""An attempt, a job and a variant."""
-
 
 class Fault(NamedTuple):
     """A failed test, or a job that failed with no failed test."""
 
-    place: Place
+    attempt: int
+    job: str
+    variant: str
     verdict: Verdict
     name: str
     test_id: str | None
@@ -28,28 +28,17 @@ def faults_of_logs(
     logs: Sequence[LogJudged], tests: Sequence[Fault], ran: Iterable[Place], attempt: int
 ) -> list[Fault]:
     """`ran` is each job that has results, and `attempt` is the run's latest."""
-    failed = {fault.place for fault in tests if not fault.passed_on_retry}
-    heard_of = {*ran, *((log.attempt, log.job, log.variant) for log in logs)}
+    heard_of = {*ran, *map(place_of, logs)}
     faults = []
-    for log in logs:
-        place = log.attempt, log.job, log.variant
-        # History knows more of a failed test than its log does. A defect needs it to be this job's.
-        if place in failed or (
-            log.verdict != "defect"
-            and any(each[0] == log.attempt and _may_be_one_job(each, place) for each in failed)
-        ):
-            continue
-        ran_again = any(each[0] > log.attempt and _may_be_one_job(each, place) for each in heard_of)
+    for log in own_failures(logs, tests):
+        place = place_of(log)
+        ran_again = any(each[0] > log.attempt and may_be_one_job(each, place) for each in heard_of)
         # A job without tests sends nothing when it passes, so only an excusable fault lapses.
         lapsed = log.verdict in ("environment", "flaky") and log.attempt < attempt
         faults.append(
-            Fault(place, log.verdict, log.job or "the job", None, False, ran_again or lapsed)
+            Fault(*place, log.verdict, log.job or "the job", None, False, ran_again or lapsed)
         )
     return faults
-
-
-def _may_be_one_job(one: Place, other: Place) -> bool:
-    return all(a == b or not (a and b) for a, b in zip(one[1:], other[1:], strict=True))
 
 
 def gravest(faults: Sequence[Fault]) -> Fault | None:
@@ -67,11 +56,11 @@ def costs(faults: Sequence[Fault], took: Mapping[Place, int]) -> dict[str, tuple
     holds the run's own total, in which a build that two flakes failed counts once.
     """
     failing = [fault for fault in faults if not fault.passed_on_retry]
-    doomed = {fault.place[0] for fault in failing if fault.verdict != "flaky" or not fault.test_id}
+    doomed = {fault.attempt for fault in failing if fault.verdict != "flaky" or not fault.test_id}
     culprits: dict[Place, set[str]] = defaultdict(set)
     for fault in failing:
-        if fault.place[0] not in doomed and fault.test_id:
-            culprits[fault.place].add(fault.test_id)
+        if fault.attempt not in doomed and fault.test_id:
+            culprits[place_of(fault)].add(fault.test_id)
     attempts: dict[str, set[int]] = defaultdict(set)
     lost = {fault.test_id: 0 for fault in faults if fault.verdict == "flaky" and fault.test_id}
     for place, test_ids in culprits.items():

@@ -15,6 +15,7 @@ from flakeproof_api.read_model.outcomes import Fault
 from flakeproof_api.read_model.store import Store, moment, seconds
 from flakeproof_api.views import Run, RunOutcome
 from flakeproof_shared.identity import digest
+from flakeproof_shared.job_failures import Place
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.verdicts import RunCounted, VerdictIssued
@@ -186,7 +187,7 @@ def _faults_of_tests(store: Store, run: int, jobs: Sequence[Any]) -> list[Fault]
         place = row.attempt, row.job, row.variant
         cleared = row.passed_on_retry or row.test_id in passed_after(*place)
         faults.append(
-            Fault(place, row.verdict, row.name, row.test_id, row.passed_on_retry, cleared)
+            Fault(*place, row.verdict, row.name, row.test_id, row.passed_on_retry, cleared)
         )
         if cleared != row.cleared:
             changed.append((row.id, cleared))
@@ -196,7 +197,7 @@ def _faults_of_tests(store: Store, run: int, jobs: Sequence[Any]) -> list[Fault]
 
 
 def _charge(store: Store, run: dict[str, Any], faults: list[Fault], jobs: Sequence[Any]) -> None:
-    took: Counter[outcomes.Place] = Counter()
+    took: Counter[Place] = Counter()
     for job in jobs:
         took[job.attempt, job.job, job.variant] += job.milliseconds
     where = {"repo": run["repo"], "run": run["id"], "started": run["started"]}

@@ -6,8 +6,8 @@ from itertools import dropwhile
 
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, DEFAULT, EXCUSES, FAILING, OPEN, code_of
-from flakeproof_dispatcher.planning.jobs import own_failures, reason_in
 from flakeproof_shared.identity import digest
+from flakeproof_shared.job_failures import own_failures, reason_in
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import FailureVerdict, Standing
 

@@ -4,10 +4,10 @@ from itertools import dropwhile
 
 from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DEFAULT, EXCUSES, is_news, pull_request_of
-from flakeproof_dispatcher.planning.jobs import own_failures, red_in
+from flakeproof_dispatcher.facts import DEFAULT, EXCUSES, is_news, pull_request_of, red_in
 from flakeproof_dispatcher.tickets.ticket import counted, first_line, some
 from flakeproof_shared.documents import Block, blocks, section, shortened
+from flakeproof_shared.job_failures import own_failures
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.follow_ups import HINT
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunSummary, Standing
