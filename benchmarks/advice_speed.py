@@ -19,6 +19,7 @@ from flakeproof_advisor.results import results_of
 from flakeproof_advisor.selection import rank
 from flakeproof_advisor.store import Store, open_store
 from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.settings import Settings
 
 
 def cpu_of_children() -> float:
@@ -28,10 +29,10 @@ def cpu_of_children() -> float:
 def service(runs: Path, data_dir: Path) -> None:
     """Its own work, without NATS."""
     bodies = [each.part.model_dump_json() for each in read_runs(find_runs([str(runs)]), "")]
-    database, began = open_store(data_dir), time.process_time()
+    database, began = open_store(Settings(data_dir=data_dir)), time.process_time()
     for body in bodies:
         run = RunRecorded.parse(body)
-        with database.engine.begin() as connection:
+        with database.writing(run.repo) as connection:
             Store(database, connection, run.repo).add(run)
         for results in results_of(run):
             results.model_dump_json()
@@ -41,7 +42,7 @@ def service(runs: Path, data_dir: Path) -> None:
         "ranking": lambda _, h: rank(h),
     }.items():
         began = time.process_time()
-        with database.engine.begin() as connection:
+        with database.writing(run.repo) as connection:
             store = Store(database, connection, run.repo)
             work(store, store.history(["main"]))
         print(f"{what} {time.process_time() - began:.2f}")

@@ -31,6 +31,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
+from flakeproof_shared.settings import Settings
 from tests.support.processes import BareNats, eventually, free_port
 
 REPO = "acme/large"
@@ -134,8 +135,8 @@ def history(runs, tests):
 
 
 def fill(data_dir, runs, tests):
-    model, began = ReadModel(data_dir), time.process_time()
-    with model.writing() as store:
+    model, began = ReadModel(Settings(data_dir=data_dir)), time.process_time()
+    with model.writing(REPO) as store:
         for message in history(runs, tests):
             note(store, message, datetime.now(UTC))
     print(f"filled in {time.process_time() - began:.0f} s of CPU", flush=True)
@@ -148,7 +149,11 @@ def cpu_of(process):
 
 
 def measure(url, process, data_dir, args):
-    chance, session, tokens = random.Random(2), requests.Session(), Tokens(data_dir)
+    chance, session, tokens = (
+        random.Random(2),
+        requests.Session(),
+        Tokens(Settings(data_dir=data_dir)),
+    )
     session.headers["Authorization"] = f"Bearer {tokens.lend()}"
     session.get(f"{url}/sign-in", params={"code": tokens.link()}).raise_for_status()
     print(f"{'':44}{'median':>8}{'p95':>8}{'CPU p95':>9}  (ms)")

@@ -62,6 +62,15 @@ def docker_image():
 
 
 @pytest.fixture(scope="session")
+def postgres():
+    """A real server. `postgres.new_database()` gives the address of an empty database on it."""
+    from tests.support.postgres import postgres_server
+
+    with postgres_server() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Shared by many tests, each with a repository name of its own."""
     with up(tmp_path_factory.mktemp("server") / "data") as running:

@@ -43,14 +43,14 @@ def api_of(settings: Settings, to_review: bool = False) -> tuple[str, str]:
     if to_review:
         from flakeproof_api.access.tokens import Tokens
 
-        return url, Tokens(settings.data_dir).lend()
+        return url, Tokens(settings).lend()
     return url, local["token"]
 
 
-def sign_in_link(data_dir: Path, url: str, name: str | None = None) -> str:
+def sign_in_link(settings: Settings, url: str, name: str | None = None) -> str:
     from flakeproof_api.access.tokens import OWNER, Tokens
 
-    return f"{url.rstrip('/')}/sign-in?code={Tokens(data_dir).link(name or OWNER)}"
+    return f"{url.rstrip('/')}/sign-in?code={Tokens(settings).link(name or OWNER)}"
 
 
 def local_server(settings: Settings, instead: str) -> dict[str, Any]:

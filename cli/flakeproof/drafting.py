@@ -55,7 +55,7 @@ def finished(ticket: Ticket, settings: Settings, redactor: Redactor, notes: str 
     if (settings.data_dir / "incidents.db").exists():
         from flakeproof_dispatcher.incidents.index import Index
 
-        related = Index(settings.data_dir).related(ticket.actual or ticket.excerpt or ticket.title)
+        related = Index(settings).related(ticket.actual or ticket.excerpt or ticket.title)
         ticket = ticket.model_copy(update={"related": [*map(str, related)]})
     if not why_no_model(settings, "writing"):
         from flakeproof_dispatcher.tickets.writing import reworded

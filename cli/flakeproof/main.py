@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from flakeproof_shared.errors import BadInput
+from flakeproof_shared.errors import BadInput, DatabaseAway
 
 COMMANDS = {
     "demo": "run a small project's history through the whole pipeline",
@@ -76,7 +76,7 @@ def _run(args: argparse.Namespace) -> int:
         # The reader left, as `head` does. Keep the flush at exit from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (BadInput, OSError) as error:
+    except (BadInput, DatabaseAway, OSError) as error:
         from flakeproof.terminal import complain
 
         complain(str(error))

@@ -19,6 +19,14 @@ class Stopped(Exception):
     """The process is shutting down; the job was left unfinished and should run again."""
 
 
+class DatabaseAway(Stopped):
+    """The database cannot serve just now. That is no fault of the job, which should run again.
+
+    The transaction in hand was rolled back, or committed if only the answer was lost. The text
+    holds no part of the database's address.
+    """
+
+
 def describe(error: "ValidationError", most: int = 3) -> str:
     """Name the fields that are wrong, without their values."""
     problems = [

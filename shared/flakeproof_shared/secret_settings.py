@@ -5,6 +5,6 @@ WRITE_CREDENTIALS = ("github_token", "jira_token", "slack_token", "webhook_secre
 
 SECRETS = {
     name: f"FLAKEPROOF_{name.upper()}"
-    for name in ("token", "nats_url", "placeholder_key", *WRITE_CREDENTIALS)
+    for name in ("token", "nats_url", "database_url", "placeholder_key", *WRITE_CREDENTIALS)
 }
 """Each with the variable that it comes from."""

@@ -1,5 +1,6 @@
 from flakeproof_advisor import store
 from flakeproof_advisor.news import news_of
+from flakeproof_shared.settings import Settings
 from tests.advisor.histories import POSTGRES
 from tests.scorer.histories import Builder
 
@@ -8,8 +9,8 @@ def test_runs_count_once_the_oldest_are_dropped_and_news_is_said_once(tmp_path, 
     monkeypatch.setattr(store, "KEPT_RUNS", 3)
     builder = Builder().runs([*"....", POSTGRES], ("a", "b", "c"))
     builder.run({}, run_id="4", job="named otherwise", backfill=True)
-    database = store.open_store(tmp_path)
-    with database.engine.begin() as connection:
+    database = store.open_store(Settings(data_dir=tmp_path))
+    with database.writing("shop") as connection:
         ours = store.Store(database, connection, "shop")
         for part in builder.parts[::-1] * 2:
             ours.add(part)

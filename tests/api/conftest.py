@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from flakeproof_api.access.tokens import Tokens
+from flakeproof_shared.settings import Settings
 from tests.api import storefront
 from tests.support.processes import COMMAND, Server, eventually, nats_server_path
 
@@ -30,7 +31,7 @@ def demo(tmp_path_factory):
         assert process.poll() is None, text
         server = Server(process, Path(re.search(r"--data-dir (\S+)\. Ctrl-C", text)[1]))
         server.url, server.link = server.connection["url"], re.search(r"http\S+code=\w+", text)[0]
-        server.tokens = Tokens(server.data_dir)
+        server.tokens = Tokens(Settings(data_dir=server.data_dir))
         for details, report in storefront.builds(24):
             assert (
                 server.post("reports", report, repo=storefront.REPO, **details).status_code == 202

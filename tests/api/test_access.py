@@ -9,11 +9,12 @@ from flakeproof_api.access import guard
 from flakeproof_api.access.rates import Rates
 from flakeproof_api.access.tokens import Tokens
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.settings import Settings
 
 
 @pytest.fixture
 def tokens(tmp_path):
-    return Tokens(tmp_path)
+    return Tokens(Settings(data_dir=tmp_path))
 
 
 def test_no_secret_is_stored(tokens, tmp_path):

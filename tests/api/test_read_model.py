@@ -28,6 +28,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
+from flakeproof_shared.settings import Settings
 from flakeproof_shared.settings.models import Budgets
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -42,10 +43,10 @@ class Undone(Exception):
 @pytest.fixture(scope="module")
 def after(tmp_path_factory):
     """What a question gives after these messages, which are then forgotten."""
-    model = ReadModel(tmp_path_factory.mktemp("model"))
+    model = ReadModel(Settings(data_dir=tmp_path_factory.mktemp("model")))
 
     def ask(messages, question):
-        with pytest.raises(Undone), model.writing() as store:
+        with pytest.raises(Undone), model.writing("shop") as store:
             for message in messages:
                 note(store, message, NOW)
             answer = question(store)

@@ -55,7 +55,9 @@ def test_a_runner_fault_excuses_only_what_it_could_cause(letters, verdict):
 def classify(tmp_path):
     def latest(history, *feedback):
         judge = history.judge(*feedback)
-        classifier = Classifier(Settings(), None, Precedents(open_memory(tmp_path)))
+        classifier = Classifier(
+            Settings(), None, Precedents(open_memory(Settings(data_dir=tmp_path)))
+        )
         issued = [classifier.classify(judge.scored(run)) for run in judge.timeline.run_ids()]
         return issued[-1].failures[0]
 

@@ -12,6 +12,7 @@ from flakeproof_dispatcher.clients.http import InDoubt, Refused
 from flakeproof_dispatcher.incidents.sync import sync
 from flakeproof_shared.messages.follow_ups import IncidentsRelated
 from flakeproof_shared.messages.verdicts import VerdictIssued
+from flakeproof_shared.settings import Settings
 from tests.dispatcher.world import TESTS
 from tests.support import jira_api
 from tests.support.jira_api import document, error
@@ -94,7 +95,7 @@ def test_a_related_incident_is_a_hint_that_changes_no_verdict(world):
     ]
     assert "it resembles OPS-1" in world.actions("ticket")[0].content.model_dump_json()
 
-    hints = Hints(open_memory(world.folder))
+    hints = Hints(open_memory(Settings(data_dir=world.folder)))
     hints.note(hint)
     hints.note(hint.model_copy(update={"incidents": []}))
     issued = next(each for each in world.public if isinstance(each, VerdictIssued))

@@ -96,7 +96,7 @@ def test_a_signature_that_a_person_calls_a_defect_is_never_excused():
 
 
 def test_a_sweep_announces_an_expiry_with_no_new_run(tmp_path):
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer = Scoring(database, Settings())
     for part in Builder().runs(FREQUENT).parts:
         scorer.store(part)

@@ -75,7 +75,7 @@ def test_any_arrival_order_ends_as_a_scan_of_the_whole_history(seed, tmp_path):
     lateness = [0, 5, 30, len(parts) * 10][seed % 4]
     arrivals = [(at + rng.random() * lateness, part) for at, part in enumerate(parts)]
     arrivals += [(rng.random() * len(parts) + at, part) for at, part in rng.sample(arrivals, 10)]
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     replicas = [Scoring(database, Settings()) for _ in range(1 + seed // 4)]
     for _, part in sorted(arrivals, key=lambda arrival: arrival[0]):
         rng.choice(replicas).store(part)
@@ -86,7 +86,7 @@ def test_any_arrival_order_ends_as_a_scan_of_the_whole_history(seed, tmp_path):
 
 
 def test_a_quiet_test_is_announced_healthy_again(tmp_path):
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer = Scoring(database, Settings())
     for part in Builder().runs(".F" + "." * 55).parts:
         take(scorer, part)
@@ -100,7 +100,7 @@ def test_a_quiet_test_is_announced_healthy_again(tmp_path):
 
 
 def test_a_crash_before_the_commit_sends_nothing_and_is_made_up_for(tmp_path, monkeypatch):
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer, (first, second) = Scoring(database, Settings()), Builder().runs("F.", commit="c").parts
     take(scorer, first)
     sent(database)
@@ -114,43 +114,43 @@ def test_a_crash_before_the_commit_sends_nothing_and_is_made_up_for(tmp_path, mo
 
 def test_a_crash_after_the_commit_loses_no_message(tmp_path):
     (part,) = Builder().runs("F").parts
-    take(Scoring(open_store(tmp_path), Settings()), part)
+    take(Scoring(open_store(Settings(data_dir=tmp_path)), Settings()), part)
     with pytest.raises(ZeroDivisionError):
-        send_outbox(open_store(tmp_path), lambda *_: 1 / 0)
-    database = open_store(tmp_path)
+        send_outbox(open_store(Settings(data_dir=tmp_path)), lambda *_: 1 / 0)
+    database = open_store(Settings(data_dir=tmp_path))
     take(Scoring(database, Settings()), part)
     assert [kind for kind, _ in sent(database)] == ["run", "scored", "status"]
     assert sent(database) == []
 
 
 def test_old_runs_are_dropped_and_their_verdicts_stand(tmp_path):
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer = Scoring(database, Settings(), kept_runs=20)
     for part in Builder().runs("f....F" + "." * 60).parts:
         take(scorer, part)
     runs, unhealthy, _ = last_words(sent(database))
     assert runs["0"] == runs["5"] == [("t", "flaky flaky history")]
     assert unhealthy == {}
-    with database.engine.begin() as connection:
+    with database.reading() as connection:
         assert 20 <= connection.exec_driver_sql("SELECT count(*) FROM parts").scalar() <= 22
         assert connection.exec_driver_sql("SELECT count(*) FROM rosters").scalar() == 1
         assert connection.exec_driver_sql("SELECT count(*) FROM said").scalar() <= 45
 
 
 def test_a_database_from_a_newer_release_is_refused(tmp_path):
-    with open_store(tmp_path).engine.begin() as connection:
+    with open_store(Settings(data_dir=tmp_path)).writing("shop") as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(BadInput, match="newer flakeproof"):
-        open_store(tmp_path)
+        open_store(Settings(data_dir=tmp_path))
 
 
 def test_a_repository_that_cannot_be_judged_holds_up_no_other(tmp_path):
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer, (part,) = Scoring(database, Settings()), Builder().runs("F").parts
     for repo in ("a", "b"):
         scorer.store(part.model_copy(update={"repo": repo}))
-    with database.engine.begin() as connection:
-        connection.exec_driver_sql("UPDATE parts SET body = x'00' WHERE repo = 'a'")
+    with database.writing("a") as connection:
+        connection.exec_driver_sql("UPDATE parts SET body = substr(body, 1, 1) WHERE repo = 'a'")
     scorer.judge(0)
     assert {json.loads(body)["repo"] for _, body in sent(database)} == {"b"}
 
@@ -163,7 +163,7 @@ def test_the_latest_correction_holds_whichever_comes_first(order, tmp_path):
         VerdictCorrected(**failure, verdict="flaky", at=1),
         VerdictCorrected(**failure, verdict="environment", at=2),
     ]
-    database = open_store(tmp_path)
+    database = open_store(Settings(data_dir=tmp_path))
     scorer = Scoring(database, Settings())
     for index in order:
         take(scorer, messages[index])

@@ -19,6 +19,7 @@ from flakeproof.demo.news import idle
 from flakeproof.stack.nats_server import find_nats_server
 from flakeproof_api.access.tokens import Tokens
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.settings import Settings
 from tests.support.components import require
 
 COMMAND = [sys.executable, "-m", "flakeproof"]
@@ -117,7 +118,9 @@ class Server:
 
     @cached_property
     def review_token(self):
-        return Tokens(self.data_dir).create(f"reviewer {uuid4().hex[:4]}", ["review"])
+        return Tokens(Settings(data_dir=self.data_dir)).create(
+            f"reviewer {uuid4().hex[:4]}", ["review"]
+        )
 
     def review(self, route, body=None, token=None, **query):
         """A POST if there is a body."""

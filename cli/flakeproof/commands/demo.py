@@ -64,7 +64,8 @@ def run(args: argparse.Namespace) -> int:
         if args.keep:
             with suppress(KeyboardInterrupt):
                 tell = progress if args.json else say
-                tell(f"\nThe dashboard: {sign_in_link(stack.data_dir, stack.connection['url'])}")
+                local = Settings.model_construct(data_dir=stack.data_dir)
+                tell(f"\nThe dashboard: {sign_in_link(local, stack.connection['url'])}")
                 tell(f"For commands, add --data-dir {stack.data_dir}. Ctrl-C stops it all.")
                 stack.keep_running(progress)
     return 0 if is_fixed else 1

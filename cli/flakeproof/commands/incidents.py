@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(data_dir=args.data_dir)
-    index = Index(settings.data_dir)
+    index = Index(settings)
     if args.action != "sync" and not index.progress().source:
         raise BadInput("the index is empty; `flakeproof incidents sync` fills it")
     return {"sync": _sync, "search": _search, "show": _show, "link": _link}[args.action](

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.what == "show") != bool(args.id) or (args.export and args.what != "recipes"):
         raise BadInput("an ID goes with `show`, and --export with `recipes`")
     settings = load_settings(data_dir=args.data_dir)
-    database = open_healer_database(settings.data_dir)
+    database = open_healer_database(settings)
     memory, only = Memory(database), {"repo": args.repo} if args.repo else {}
     if args.what == "odds":
         _show_odds(Predictor(database, settings.agent).all(), args.json)

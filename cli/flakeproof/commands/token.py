@@ -48,10 +48,10 @@ def run(args: argparse.Namespace) -> int:
     if args.action == "link":
         # Never the `url` of a checkout's flakeproof.toml, whose host would get the code.
         url = os.environ.get("FLAKEPROOF_URL") or local_server(settings, "FLAKEPROOF_URL")["url"]
-        link = sign_in_link(settings.data_dir, url, args.name)
+        link = sign_in_link(settings, url, args.name)
         _tell(args, {"link": link}, link, "It works once, within an hour.")
         return 0
-    tokens = Tokens(settings.data_dir)
+    tokens = Tokens(settings)
     if args.action == "create":
         if args.days is not None and not 0 < args.days <= _MOST_DAYS:
             raise BadInput(f"--days is from 1 to {_MOST_DAYS}")

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         stack.wait_until_ready()
         where = f" --data-dir {args.data_dir}" if args.data_dir else ""
         say(f"flakeproof is ready at {stack.connection['url']}")
-        say(f"  sign in (once)       {sign_in_link(stack.data_dir, stack.connection['url'])}")
+        say(f"  sign in (once)       {sign_in_link(settings, stack.connection['url'])}")
         say(f"  token and addresses  {stack.data_dir / CONNECTION_FILE}")
         say(f"  logs                 {stack.data_dir / 'logs'}")
         say(f"  send reports         flakeproof upload{where} --repo NAME PATH")

@@ -106,6 +106,9 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
         "pii_gate": {"FLAKEPROOF_PLACEHOLDER_KEY": key},
         "dispatcher": those(lambda name: name in map(SECRETS.get, WRITE_CREDENTIALS)),
     }
+    database = those(lambda name: name == SECRETS["database_url"])
+    for name in set(SERVICES) - {"ingest", "pii_gate"}:
+        extra[name] = extra.get(name, {}) | database
     logs, config = private_folder(data_dir / "logs"), data_dir / "nats.conf"
     write_private(config, configuration(ports["nats"], data_dir, passwords))
     # -P keeps the working directory, which may be any checkout, off the import path.

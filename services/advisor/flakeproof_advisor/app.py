@@ -13,7 +13,7 @@ from flakeproof_advisor.results import results_of
 from flakeproof_advisor.store import Store, open_store
 from flakeproof_shared import subjects
 from flakeproof_shared.database.outbox import send_outbox
-from flakeproof_shared.errors import BadInput
+from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.messages.advice import AdviceRequested, NamesRead, TestsNamed
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.redaction import redacted
@@ -27,12 +27,12 @@ _ADVISING_SHARE = 0.05
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    database = open_store(settings.data_dir)
+    database = open_store(settings)
     rests_until: dict[str, float] = {}
 
     @contextmanager
     def store_of(repo: str) -> Iterator[Store]:
-        with database.engine.begin() as connection:
+        with database.writing(repo) as connection:
             yield Store(database, connection, repo)
 
     def history_of(repo: str) -> History:
@@ -58,7 +58,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             raise BadInput("the subject and `repo` name different repositories")
 
     def advise() -> None:
-        with database.engine.begin() as connection:
+        with database.reading() as connection:
             repos = connection.scalars(select(database.tables["unadvised"].c.repo)).all()
         for repo in repos:
             if time.monotonic() < rests_until.get(repo, 0):
@@ -68,6 +68,8 @@ def build(settings: Settings, bus: Bus) -> Service:
                 with store_of(repo) as store:
                     store.queue(news_of(store, store.history(settings.default_branches)))
                     store.mark_advised()
+            except Stopped:
+                raise
             except Exception:
                 # It stays due. Other repositories must not wait for it.
                 log.exception("cannot advise on the repository %s", repo)

@@ -13,14 +13,15 @@ from flakeproof_shared.database import Database, batches, open_database
 from flakeproof_shared.messages.advice import NamesRead
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.settings import Settings
 
 KEPT_RUNS = 500
 _NAME_SECONDS = 7 * 86_400
 """How much older than the newest a name may be, once no kept run has its test."""
 
 
-def open_store(data_dir: Path) -> Database:
-    return open_database(data_dir, "advisor", Path(__file__).parent / "migrations")
+def open_store(settings: Settings) -> Database:
+    return open_database(settings, "advisor", Path(__file__).parent / "migrations")
 
 
 class Store:

@@ -20,7 +20,7 @@ _MEASURE_SECONDS = 60
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    model, tokens = ReadModel(settings.data_dir), Tokens(settings.data_dir)
+    model, tokens = ReadModel(settings), Tokens(settings)
     tokens.adopt(settings.secret("token") if settings.token else None)
     backend = Backend(
         bus,
@@ -35,7 +35,7 @@ def build(settings: Settings, bus: Bus) -> Service:
         nonlocal measure_at
         if kind := KINDS.get(delivery.subject.split(".")[2]):
             message = kind.parse(delivery.body.read())
-            with model.writing() as store:
+            with model.writing(message.repo) as store:
                 note(store, message, delivery.received)
             measure_at = 0
 

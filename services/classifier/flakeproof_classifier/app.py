@@ -25,7 +25,7 @@ VERDICTS = Counter(
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    memory = open_memory(settings.data_dir)
+    memory = open_memory(settings)
     precedents, hints, outages = Precedents(memory), Hints(memory), Outages(memory)
     classifier = Classifier(settings, bus, precedents)
 

@@ -13,12 +13,12 @@ _KEPT_SECONDS = 90 * 86_400
 
 class Hints:
     def __init__(self, database: Database) -> None:
-        self.engine, self.table = database.engine, database.tables["hints"]
+        self.database, self.table = database, database.tables["hints"]
 
     def note(self, related: IncidentsRelated) -> None:
         key = related.model_dump(include={"repo", "test_id", "signature"})
         at, table = related.at.timestamp(), self.table
-        with self.engine.begin() as connection:
+        with self.database.writing(related.repo) as connection:
             connection.execute(delete(table).where(table.c.at < time.time() - _KEPT_SECONDS))
             connection.execute(delete(table).filter_by(**key).where(table.c.at < at))
             if not connection.execute(select(table).filter_by(**key)).first():
@@ -27,7 +27,7 @@ class Hints:
 
     def added_to(self, issued: VerdictIssued) -> VerdictIssued:
         ours = select(self.table).filter_by(repo=issued.repo)
-        with self.engine.begin() as connection:
+        with self.database.reading() as connection:
             known = {
                 (row.test_id, row.signature): [
                     f"{HINT}{each}" for each in IncidentsRelated.parse(row.body).incidents

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from flakeproof_shared.database import Database, open_database
+from flakeproof_shared.settings import Settings
 
 
-def open_memory(data_dir: Path) -> Database:
-    return open_database(data_dir, "classifier", Path(__file__).parent / "migrations")
+def open_memory(settings: Settings) -> Database:
+    return open_database(settings, "classifier", Path(__file__).parent / "migrations")

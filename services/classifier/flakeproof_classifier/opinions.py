@@ -21,8 +21,8 @@ _UNUSABLE = "the model gave no usable answer"
 
 class Opinions:
     def __init__(self, settings: Settings, redactor: Redactor) -> None:
-        database = open_memory(settings.data_dir)
-        self.engine, self.opinions = database.engine, database.tables["opinions"]
+        database = open_memory(settings)
+        self.database, self.opinions = database, database.tables["opinions"]
         # In the service the way to the gate is the bus, which can tell what a call cost too.
         bus = redactor if isinstance(redactor, Bus) else None
         self.client = ModelClient(settings, bus.stop, bus.publish) if bus else ModelClient(settings)
@@ -31,7 +31,7 @@ class Opinions:
     def recall(self, repo: str, failure: Failure) -> Opinion | str | None:
         """The earlier answer, or why there was none. None if the model has not been asked."""
         asked = select(self.opinions.c.opinion).filter_by(repo=repo, signature=failure.signature)
-        with self.engine.begin() as connection:
+        with self.database.reading() as connection:
             row = connection.execute(asked).first()
         if row is None:
             return None
@@ -46,7 +46,7 @@ class Opinions:
         except Unusable:
             opinion = None
         key, day = {"repo": repo, "signature": failure.signature}, today()
-        with self.engine.begin() as connection:
+        with self.database.writing(repo) as connection:
             connection.execute(delete(self.opinions).where(self.opinions.c.day < day - _KEPT))
             connection.execute(delete(self.opinions).filter_by(**key))
             text = opinion.model_dump_json() if opinion else None

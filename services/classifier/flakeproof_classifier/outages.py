@@ -9,12 +9,12 @@ from flakeproof_shared.messages.verdicts import VerdictIssued
 
 class Outages:
     def __init__(self, database: Database) -> None:
-        self.engine, self.table = database.engine, database.tables["outages"]
+        self.database, self.table = database, database.tables["outages"]
 
     def note(self, news: DependenciesDegraded) -> None:
         table, repo = self.table, news.repo
         older = delete(table).filter_by(repo=repo).where(table.c.revision < news.revision)
-        with self.engine.begin() as connection:
+        with self.database.writing(repo) as connection:
             connection.execute(older)
             if not connection.execute(select(table).filter_by(repo=repo)).first():
                 row = {"repo": repo, "revision": news.revision, "body": news.model_dump_json()}
@@ -23,7 +23,7 @@ class Outages:
     def added_to(self, issued: VerdictIssued) -> VerdictIssued:
         if not (issued.failures and issued.started):
             return issued
-        with self.engine.begin() as connection:
+        with self.database.reading() as connection:
             body = connection.scalar(select(self.table.c.body).filter_by(repo=issued.repo))
         said = {
             signature: f"{each.dependency} has been failing tests since {each.since:%F %R} UTC"

@@ -5,24 +5,20 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import delete, insert, select
 
 from flakeproof_shared.database import Database
+from flakeproof_shared.database.words import WordIndex
 from flakeproof_shared.messages.runs import Failure
 from flakeproof_shared.messages.verdicts import Decision
 from flakeproof_shared.vocabulary import Verdict
 
 LEAST_SIMILARITY = 0.75
+WORDS = WordIndex("precedents", ("words",))
 
 _KEPT_SECONDS = 90 * 86_400
 _MOST_A_RUN = 200
 _WORD = re.compile(r"\b[^\W\d_]{3,30}\b")
-_SEARCH = text("""
-    SELECT precedents.*
-    FROM precedent_words JOIN precedents ON precedents.id = precedent_words.rowid
-    WHERE precedent_words MATCH :query AND repo = :repo AND by_person = :by_person
-    ORDER BY rank LIMIT 10
-""")
 
 
 @dataclass(frozen=True)
@@ -34,7 +30,7 @@ class Precedent:
 
 class Precedents:
     def __init__(self, database: Database) -> None:
-        self.engine, self.table = database.engine, database.tables["precedents"]
+        self.database, self.table = database, database.tables["precedents"]
 
     def remember(self, repo: str, decided: Iterable[tuple[Failure, Decision]]) -> None:
         """A person's word on a failure is replaced only by a person's."""
@@ -43,7 +39,7 @@ class Precedents:
         if not latest:
             return
         ours = self.table.c.repo == repo
-        with self.engine.begin() as connection:
+        with self.database.writing(repo) as connection:
             for row in connection.execute(
                 select(self.table).where(ours, self.table.c.key.in_(latest))
             ):
@@ -65,11 +61,11 @@ class Precedents:
         words = _words(failure)
         if not words:
             return []
-        query = " OR ".join(f'"{word}"' for word in sorted(words))
-        with self.engine.begin() as connection:
+        alike = WORDS.best_first(self.table, sorted(words)).where(self.table.c.repo == repo)
+        with self.database.reading() as connection:
             for by_person in (True, False):
                 rows = connection.execute(
-                    _SEARCH, {"query": query, "repo": repo, "by_person": by_person}
+                    alike.where(self.table.c.by_person == by_person).limit(10)
                 )
                 found = [
                     Precedent(row.name, row.verdict, by_person)
@@ -87,7 +83,7 @@ class Precedents:
 
     def forget_old(self) -> None:
         old = self.table.c.noted < time.time() - _KEPT_SECONDS
-        with self.engine.begin() as connection:
+        with self.database.writing("old precedents") as connection:
             connection.execute(delete(self.table).where(old, ~self.table.c.by_person))
 
 

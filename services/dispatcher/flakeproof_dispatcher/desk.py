@@ -31,10 +31,10 @@ class Desk:
     ) -> None:
         self.settings, self.pipeline, self.clock = settings, pipeline, clock
         migrations = Path(__file__).parent / "migrations"
-        self.records = Records(open_database(settings.data_dir, "dispatcher", migrations))
+        self.records = Records(open_database(settings, "dispatcher", migrations))
         self.facts = Facts(self.records, settings.default_branches)
         self.actions = Actions(self.records, settings, pipeline, clock)
-        self.index = Index(settings.data_dir)
+        self.index = Index(settings)
         self.connections = Connections(settings)
 
     def on_github(self, repo: str) -> str | None:

@@ -18,7 +18,7 @@ class Mark(Record):
 
 class Records:
     def __init__(self, database: Database) -> None:
-        self.tables, self._engine = database.tables, database.engine
+        self.tables, self._database = database.tables, database
         self._table = database.tables["records"]
         self._open: Connection | None = None
 
@@ -28,7 +28,7 @@ class Records:
         if self._open:
             yield self._open
             return
-        with self._engine.begin() as self._open:
+        with self._database.writing("records") as self._open:
             try:
                 yield self._open
             finally:

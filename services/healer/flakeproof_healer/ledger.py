@@ -14,7 +14,7 @@ _POSTPONED_SECONDS = 86_400
 
 class Ledger:
     def __init__(self, database: Database) -> None:
-        self.engine, self.repairs = database.engine, database.tables["repairs"]
+        self.database, self.repairs = database, database.tables["repairs"]
 
     def tried(self, request: RepairRequested, received: datetime) -> bool:
         """An error, such as a commit from a fork, rules out only that commit.
@@ -23,7 +23,7 @@ class Ledger:
         What was asked for is done, unless it has been since the request came.
         """
         flake = request.model_dump(include={"repo", "test_id", "signature"})
-        with self.engine.begin() as connection:
+        with self.database.writing(request.repo) as connection:
             expired = self.repairs.c.finished < time.time() - _REMEMBERED_SECONDS
             connection.execute(delete(self.repairs).where(expired))
             rows = connection.execute(select(self.repairs).filter_by(**flake)).all()
@@ -36,14 +36,14 @@ class Ledger:
 
     def forget(self, request: RepairRequested) -> None:
         test = request.model_dump(include={"repo", "test_id"})
-        with self.engine.begin() as connection:
+        with self.database.writing(request.repo) as connection:
             connection.execute(delete(self.repairs).filter_by(**test))
 
     def note(self, request: RepairRequested, repair: Repair) -> None:
         is_cut_short = repair.model and repair.model_result == "unavailable"
         outcome = "postponed" if is_cut_short else repair.outcome
         key = request.model_dump(include={"repo", "test_id", "signature", "commit"})
-        with self.engine.begin() as connection:
+        with self.database.writing(request.repo) as connection:
             connection.execute(delete(self.repairs).filter_by(**key))
             connection.execute(
                 insert(self.repairs), {**key, "outcome": outcome, "finished": time.time()}

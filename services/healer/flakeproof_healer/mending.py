@@ -54,7 +54,7 @@ class Workshop:
     ) -> None:
         self.images = images
         self.settings, self.redactor, self.stop, self.announce = settings, redactor, stop, announce
-        self.database = open_healer_database(settings.data_dir)
+        self.database = open_healer_database(settings)
         self.memory = Memory(self.database)
         self.predictor = Predictor(self.database, settings.agent)
         self.records = settings.data_dir / "attempts"

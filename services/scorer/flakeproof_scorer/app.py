@@ -21,7 +21,7 @@ _BATCH_SECONDS = 4
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    database = open_store(settings.data_dir)
+    database = open_store(settings)
     scoring = Scoring(database, settings)
     judged_at = 0.0
 

@@ -9,6 +9,7 @@ from flakeproof_scorer.judge import Judge
 from flakeproof_scorer.quarantine import DAY
 from flakeproof_scorer.store import Store, unjudged_repos
 from flakeproof_shared.database import Database
+from flakeproof_shared.errors import Stopped
 from flakeproof_shared.messages.feedback import Feedback
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.runtime.logs import log
@@ -41,12 +42,12 @@ class Scoring:
         self._loaded: dict[str, _Loaded] = {}
 
     def is_new(self, part: RunRecorded) -> bool:
-        with self.database.engine.begin() as connection:
+        with self.database.reading() as connection:
             return Store(self.database, connection, part.repo).is_new(part)
 
     def store(self, message: RunRecorded | Feedback) -> None:
         """`message` is redacted already."""
-        with self.database.engine.begin() as connection:
+        with self.database.writing(message.repo) as connection:
             store = Store(self.database, connection, message.repo)
             if isinstance(message, RunRecorded):
                 store.add(message)
@@ -58,13 +59,15 @@ class Scoring:
         for repo in unjudged_repos(self.database, now):
             try:
                 self._judge(repo, now)
+            except Stopped:
+                raise
             except Exception:
                 # Its runs are stored, and stay due. Other repositories must not wait for it.
                 JUDGING_ERRORS.inc()
                 log.exception("cannot judge the repository %s", repo)
 
     def _judge(self, repo: str, now: float) -> None:
-        with self.database.engine.begin() as connection:
+        with self.database.writing(repo) as connection:
             store = Store(self.database, connection, repo)
             fresh = store.take_unjudged()
             # Out of the cache until the commit: after a rollback it would be ahead of the tables.

@@ -14,10 +14,11 @@ from flakeproof_shared.database import Database, batches, open_database
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
 from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.settings import Settings
 
 
-def open_store(data_dir: Path) -> Database:
-    return open_database(data_dir, "scorer", Path(__file__).parent / "migrations")
+def open_store(settings: Settings) -> Database:
+    return open_database(settings, "scorer", Path(__file__).parent / "migrations")
 
 
 class Store:
@@ -165,6 +166,6 @@ class Store:
 
 def unjudged_repos(database: Database, now: float) -> list[str]:
     unjudged = database.tables["unjudged"]
-    with database.engine.begin() as connection:
+    with database.reading() as connection:
         due = select(unjudged.c.repo).where(unjudged.c.due <= now)
         return list(connection.scalars(due.distinct()))

@@ -1,62 +1,94 @@
-"""Each service's own database, brought to the current schema as it is opened."""
+"""Each owner's own tables: a SQLite file in the data folder, or a schema in PostgreSQL."""
 
-import fcntl
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, MetaData, Table, create_engine, event
+from sqlalchemy import Connection, MetaData, Table, select
+from sqlalchemy.exc import SQLAlchemyError
 
-from flakeproof_shared.errors import BadInput
-from flakeproof_shared.private_files import private_folder
+from flakeproof_shared import probes
+from flakeproof_shared.database.schema import migrate
+from flakeproof_shared.database.sqlite import Sqlite
+from flakeproof_shared.errors import DatabaseAway
+from flakeproof_shared.settings import Settings
 
 
-@dataclass(frozen=True)
+class Backend(Protocol):
+    place: str
+    """Where the tables are, in words that hold no secret."""
+
+    def writing(self, key: str) -> AbstractContextManager[Connection]: ...
+    def reading(self) -> AbstractContextManager[Connection]: ...
+    def prepare(self, connection: Connection) -> None:
+        """Make room for the tables, if there is none yet."""
+
+    def outage(self, error: SQLAlchemyError) -> str | None:
+        """What is wrong, if it is the database's trouble and not the statement's."""
+
+
 class Database:
-    engine: Engine
-    """A transaction takes the write lock as it begins, so processes on one file take turns."""
-    tables: dict[str, Table]
-    """Read back from the database, so that the migrations are the only statement of the schema."""
+    """Any use raises `DatabaseAway` if the database cannot serve. A later use may work again."""
 
+    def __init__(self, backend: Backend, migrations: Path) -> None:
+        self._backend = backend
+        with self.writing("the schema") as connection:
+            backend.prepare(connection)
+            migrate(connection, migrations, backend.place)
+            schema = MetaData(info={"dialect": connection.dialect.name})
+            schema.reflect(connection)
+        self.tables: dict[str, Table] = dict(schema.tables)
+        """Read back from the database, so that migrations are the only statement of the schema."""
+        probes.WATCHED.add(self)
 
-def open_database(data_dir: Path, name: str, migrations: Path) -> Database:
-    path = private_folder(data_dir) / f"{name}.db"
-    path.touch(mode=0o600)
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": 60, "isolation_level": None},
-        hide_parameters=True,
-    )
+    @contextmanager
+    def writing(self, key: str) -> Iterator[Connection]:
+        """A transaction that has the rows of `key`, normally a repository, to itself.
 
-    @event.listens_for(engine, "connect")
-    def use_write_ahead_log(connection: Any, _: object) -> None:
-        # When two processes switch a new file at once, SQLite fails one without waiting.
-        with path.with_suffix(".lock").open("w") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
-            connection.execute("PRAGMA journal_mode=WAL")
+        It sees all that earlier holders of the key wrote, and the ids that it draws are higher
+        than theirs. On PostgreSQL, other keys' transactions run meanwhile and commit in any order.
+        Do not open one within another: on SQLite every key is the same lock.
+        """
+        with self._telling_outages(), self._backend.writing(key) as connection:
+            yield connection
 
-    @event.listens_for(engine, "begin")
-    def lock(connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """One snapshot, which waits for no writer and refuses to write."""
+        with self._telling_outages(), self._backend.reading() as connection:
+            yield connection
 
-    config = Config()
-    config.set_main_option("path_separator", "newline")
-    config.set_main_option("script_location", "flakeproof_shared:database")
-    config.set_main_option("version_locations", str(migrations).replace("%", "%%"))
-    schema = MetaData()
-    with engine.begin() as connection:
-        config.attributes["connection"] = connection
+    def trouble(self) -> str | None:
         try:
-            command.upgrade(config, "head")
-        except CommandError:
-            raise BadInput(f"{path} was written by a newer flakeproof; upgrade this one") from None
-        schema.reflect(connection)
-    return Database(engine, dict(schema.tables))
+            with self.reading() as connection:
+                connection.execute(select(self.tables["alembic_version"]))
+        except DatabaseAway as error:
+            return str(error)
+        return None
+
+    @contextmanager
+    def _telling_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except SQLAlchemyError as error:
+            if reason := self._backend.outage(error):
+                raise DatabaseAway(f"{self._backend.place} is unavailable: {reason}") from None
+            raise
+
+
+def open_database(settings: Settings, name: str, migrations: Path) -> Database:
+    """Brings it to the current schema, and refuses a newer one."""
+    return Database(_backend(settings, name), migrations)
+
+
+def _backend(settings: Settings, name: str) -> Backend:
+    if not settings.database_url:
+        return Sqlite(settings.data_dir, name)
+    from flakeproof_shared.database.postgres import Postgres
+
+    return Postgres(settings.secret("database_url"), name)
 
 
 def batches(values: Iterable[str], size: int = 10_000) -> Iterator[list[str]]:

@@ -33,8 +33,8 @@ class Spend:
     """A call counts at its highest possible cost until it is settled, so a crash loses nothing."""
 
     def __init__(self, settings: Settings) -> None:
-        database = open_database(settings.data_dir, "spend", Path(__file__).parent / "migrations")
-        self._engine, self._calls = database.engine, database.tables["calls"]
+        database = open_database(settings, "spend", Path(__file__).parent / "migrations")
+        self._database, self._calls = database, database.tables["calls"]
         self._budgets = settings.budgets
 
     def reserve(self, account: Account, dollars: float) -> int:
@@ -46,7 +46,7 @@ class Spend:
             "day": calls.day == day,
             "month": calls.day >= day.replace(day=1),
         }
-        with self._engine.begin() as connection:
+        with self._database.writing("budgets") as connection:
             for name, scope in scopes.items():
                 spent = connection.scalar(select(func.sum(calls.dollars)).where(scope)) or 0
                 if spent + dollars > (budget := getattr(self._budgets, name)):
@@ -61,7 +61,7 @@ class Spend:
 
     def settle(self, call: int, ending: str, dollars: float, tokens: Tokens | None = None) -> None:
         values = {"ending": ending, "dollars": dollars, **(tokens or Tokens())._asdict()}
-        with self._engine.begin() as connection:
+        with self._database.writing("budgets") as connection:
             connection.execute(update(self._calls).filter_by(id=call), values)
 
     def totals(
@@ -78,7 +78,7 @@ class Spend:
             *sums,
             func.coalesce(func.sum(calls.dollars), 0.0).label("dollars"),
         ).where(calls.day >= since, *(calls[name] == value for name, value in only.items()))
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             rows = connection.execute(query.group_by(*groups).order_by(*groups))
             return [dict(row) for row in rows.mappings()]
 

@@ -60,6 +60,7 @@ class Settings(BuildSettings, DispatchSettings, ModelSettings, BaseSettings):
     url: str | None = None
     token: SecretStr | None = None
     nats_url: SecretStr | None = None
+    database_url: SecretStr | None = None
     placeholder_key: SecretStr | None = None
 
     default_branches: list[str] = ["main", "master", "trunk"]

@@ -37,7 +37,7 @@ def test_changes_are_found_again_in_a_longer_file_and_in_another_test_file():
 
 
 def test_a_hopeless_class_is_skipped_explored_and_can_recover(tmp_path):
-    predictor = Predictor(open_healer_database(tmp_path), Settings().agent)
+    predictor = Predictor(open_healer_database(Settings(data_dir=tmp_path)), Settings().agent)
     kind, history = Kind("model", "timing", "TimeoutError"), ""
     for step in range(60):
         result = "failed" if step < 25 else "fixed"
@@ -55,7 +55,7 @@ def test_a_hopeless_class_is_skipped_explored_and_can_recover(tmp_path):
 def test_a_repair_that_an_outage_cut_short_is_due_again_after_a_day(
     tmp_path, monkeypatch, model, result, is_due
 ):
-    ledger, now = Ledger(open_healer_database(tmp_path)), datetime.now(UTC)
+    ledger, now = Ledger(open_healer_database(Settings(data_dir=tmp_path))), datetime.now(UTC)
     flake = RepairRequested(repo="shop", test_id="0" * 16, name="t", signature="0" * 16, commit="a")
     ledger.note(flake, Repair(outcome="diagnosed", reason="r", model=model, model_result=result))
     assert ledger.tried(flake, now)

@@ -94,7 +94,7 @@ def test_a_models_fix_is_proven_again_merged_and_marked_down_when_the_flake_retu
         )
         assert len(flake(commit(repo))) == 1
 
-    memory = Memory(open_healer_database(settings.data_dir))
+    memory = Memory(open_healer_database(settings))
     (lesson,) = memory.lessons(id=again.id)
     assert (lesson.repair.merits.fate, lesson.repair.merits.recurred) == ("merged", True)
     assert lesson.repair.score < again.score / 2

@@ -15,9 +15,9 @@ from pydantic import ValidationError
 from sqlalchemy import Connection, delete, insert, or_, select, update
 
 from flakeproof_api.access.grants import Grant, Scope
-from flakeproof_api.sqlite import reader_of
 from flakeproof_shared.database import open_database
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.settings import Settings
 from flakeproof_shared.subjects import checked_repo
 
 DEFAULT = "default"
@@ -25,14 +25,15 @@ OWNER = "owner"
 LINK_LIFE = timedelta(hours=1)
 SESSION_LIFE = timedelta(days=14)
 _LOAN_LIFE = timedelta(minutes=10)
+_ALL = "tokens"
 
 Kind = Literal["token", "loan", "link", "session"]
 
 
 class Tokens:
-    def __init__(self, data_dir: Path) -> None:
-        database = open_database(data_dir, "tokens", Path(__file__).parent / "migrations")
-        self._engine, self._reader = database.engine, reader_of(database)
+    def __init__(self, settings: Settings) -> None:
+        database = open_database(settings, "tokens", Path(__file__).parent / "migrations")
+        self._database = database
         self._table = database.tables["tokens"]
 
     def create(
@@ -45,7 +46,7 @@ class Tokens:
         if "upload" in scopes and "review" in scopes:
             raise BadInput("a token that uploads cannot also review, since CI holds it")
         grant = _grant(name, scopes, repos, life)
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             self._forget_expired(connection)
             if name in (DEFAULT, OWNER) or self._hash_of(connection, name):
                 raise BadInput(f"the name {name} is taken")
@@ -54,7 +55,7 @@ class Tokens:
     def adopt(self, secret: str | None) -> None:
         """Make this the token `default`, which uploads and reads. Once revoked, it stays so."""
         hashed, table = _hash(secret or ""), self._table
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             name = connection.scalar(select(table.c.name).filter_by(hash=hashed))
             if name not in (None, DEFAULT):
                 raise BadInput(f"FLAKEPROOF_TOKEN is the token of {name}; unset it for the server")
@@ -65,24 +66,24 @@ class Tokens:
 
     def revoke(self, name: str) -> None:
         """Its links and sessions end with it. `owner` has only those."""
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             live = update(self._table).filter_by(name=name, revoked=False)
             if not connection.execute(live.values(revoked=True)).rowcount:
                 raise BadInput(f"no token is named {name}; `flakeproof token list` names them")
 
     def listed(self) -> list[Grant]:
         live = select(self._table.c.body).filter_by(kind="token", revoked=False)
-        with self._reader.begin() as connection:
+        with self._database.reading() as connection:
             return [*map(Grant.parse, connection.scalars(live.order_by(self._table.c.name)))]
 
     def lend(self) -> str:
         """A short-lived review token, for a command run by the owner of the data folder."""
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             return self._add(connection, "loan", _grant(OWNER, ["review"], None, _LOAN_LIFE))
 
     def link(self, name: str = OWNER) -> str:
         """A code that signs one browser in, as that token or as the data folder's owner."""
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             parent = self._hash_of(connection, name)
             grant = self._find(connection, parent, "token") if parent else None
             if name == OWNER:
@@ -94,7 +95,7 @@ class Tokens:
     def sign_in(self, secret: str, kind: Literal["token", "link"]) -> str | None:
         """A session's secret, if that token may read or that link is still unused."""
         hashed, table = _hash(secret), self._table
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             grant, parent = self._find(connection, hashed, kind), hashed
             if grant is None or "read" not in grant.scopes:
                 return None
@@ -104,11 +105,11 @@ class Tokens:
             return self._add(connection, "session", grant, parent=parent, life=SESSION_LIFE)
 
     def sign_out(self, secret: str) -> None:
-        with self._engine.begin() as connection:
+        with self._database.writing(_ALL) as connection:
             connection.execute(delete(self._table).filter_by(hash=_hash(secret), kind="session"))
 
     def grant_of(self, secret: str, *kinds: Kind) -> Grant | None:
-        with self._reader.begin() as connection:
+        with self._database.reading() as connection:
             return self._find(connection, _hash(secret), *kinds)
 
     def _find(self, connection: Connection, hashed: str, *kinds: Kind) -> Grant | None:

@@ -9,8 +9,8 @@ from flakeproof_api.read_model import notes
 from flakeproof_api.read_model.outcomes import GRAVEST_FIRST
 from flakeproof_api.read_model.paging import Listing, Paging, given
 from flakeproof_api.read_model.rosters import ID_BYTES
+from flakeproof_api.read_model.search import holds_words
 from flakeproof_api.read_model.store import Store, moment
-from flakeproof_api.sqlite import holds_words
 from flakeproof_api.views import Failure, Job, Page, Repository, Run, RunDetail
 from flakeproof_shared.messages.logs import LogJudged
 

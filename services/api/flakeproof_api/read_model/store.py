@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, Select, Table, insert, select, update
 
-from flakeproof_api.sqlite import reader_of
 from flakeproof_shared.database import open_database
+from flakeproof_shared.settings import Settings
 
 DAY = 86_400
 _LAST_SECOND = int(datetime(9998, 1, 1, tzinfo=UTC).timestamp())
@@ -45,18 +45,17 @@ class Store:
 
 
 class ReadModel:
-    def __init__(self, data_dir: Path) -> None:
-        self._database = open_database(data_dir, "api", Path(__file__).parent / "migrations")
-        self._reader = reader_of(self._database)
+    def __init__(self, settings: Settings) -> None:
+        self._database = open_database(settings, "api", Path(__file__).parent / "migrations")
 
     @contextmanager
     def reading(self) -> Iterator[Store]:
-        with self._reader.begin() as connection:
+        with self._database.reading() as connection:
             yield Store(connection, self._database.tables)
 
     @contextmanager
-    def writing(self) -> Iterator[Store]:
-        with self._database.engine.begin() as connection:
+    def writing(self, repo: str) -> Iterator[Store]:
+        with self._database.writing(repo) as connection:
             yield Store(connection, self._database.tables)
 
 

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from flakeproof_classifier.precedents import WORDS
+
 revision = "0001"
 down_revision = None
 
@@ -41,18 +43,4 @@ def upgrade() -> None:
         sa.Column("noted", sa.Float, nullable=False, index=True),
         sa.UniqueConstraint("repo", "key"),
     )
-    op.execute("""
-        CREATE VIRTUAL TABLE precedent_words
-        USING fts5(words, content=precedents, content_rowid=id)
-    """)
-    op.execute("""
-        CREATE TRIGGER index_precedent AFTER INSERT ON precedents BEGIN
-            INSERT INTO precedent_words(rowid, words) VALUES (new.id, new.words);
-        END
-    """)
-    op.execute("""
-        CREATE TRIGGER unindex_precedent AFTER DELETE ON precedents BEGIN
-            INSERT INTO precedent_words(precedent_words, rowid, words)
-            VALUES ('delete', old.id, old.words);
-        END
-    """)
+    WORDS.create()

@@ -4,21 +4,19 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import delete, insert, select
 
 from flakeproof_dispatcher.tickets.ticket import first_line
 from flakeproof_shared.database import open_database
+from flakeproof_shared.database.words import WordIndex, words_in
 from flakeproof_shared.documents import shortened
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.follow_ups import PastIncident
 from flakeproof_shared.redaction import PLACEHOLDER
+from flakeproof_shared.settings import Settings
 
-_SEARCH = text("""
-    SELECT body FROM incident_words JOIN incidents ON incidents.id = incident_words.rowid
-    WHERE incident_words MATCH :query ORDER BY bm25(incident_words, 3, 1) LIMIT :most
-""")
-_ADD_WORDS = text("INSERT INTO incident_words(rowid, title, rest) VALUES (:id, :title, :rest)")
+WORDS = WordIndex("incidents", ("title", "rest"), stemmed=True)
 _IN_ANY_FAILURE = re.compile(
     r"tests?|errors?|assert\w*|fail\w*|exception|expected|actual|true|false|none|null|java|lang"
     r"|the|and|for|not|was|but|got|with|from|has|have|that|this"
@@ -50,53 +48,54 @@ class Progress(Record):
 
 
 class Index:
-    def __init__(self, data_dir: Path) -> None:
-        database = open_database(data_dir, "incidents", Path(__file__).parent / "migrations")
-        self._engine, tables = database.engine, database.tables
+    def __init__(self, settings: Settings) -> None:
+        database = open_database(settings, "incidents", Path(__file__).parent / "migrations")
+        self._database, tables = database, database.tables
         self._incidents, self._links = tables["incidents"], tables["links"]
         self._progress = tables["progress"]
 
     def progress(self) -> Progress:
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             return Progress.parse(connection.scalar(select(self._progress)) or "{}")
 
     def store(self, issues: Sequence[Issue], seen: float, progress: Progress, sweep: bool) -> int:
         """A page and its progress, together. `sweep` drops, and counts, all not seen since."""
         table = self._incidents
-        with self._engine.begin() as connection:
+        with self._database.writing("incidents") as connection:
             for issue in issues:
                 # A command and the server may sync at once, and the later one may be sweeping.
                 last_seen = connection.scalar(select(table.c.seen).filter_by(id=issue.id)) or 0
                 connection.execute(delete(table).filter_by(id=issue.id))
                 row = {"id": issue.id, "key": issue.key, "body": issue.model_dump_json()}
-                connection.execute(insert(table), {**row, "seen": max(seen, last_seen)})
-                rest = f"{issue.key} {issue.root_cause} {issue.text}"
-                connection.execute(_ADD_WORDS, {"id": issue.id, "title": issue.title, "rest": rest})
+                words = {
+                    "title": issue.title,
+                    "rest": f"{issue.key} {issue.root_cause} {issue.text}",
+                }
+                connection.execute(insert(table), {**row, **words, "seen": max(seen, last_seen)})
             connection.execute(delete(self._progress))
             connection.execute(insert(self._progress), {"body": progress.model_dump_json()})
             gone = delete(table).where(table.c.seen < seen)
             return connection.execute(gone).rowcount if sweep else 0
 
     def get(self, key: str) -> Issue | None:
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             body = connection.scalar(select(self._incidents.c.body).filter_by(key=key))
         return Issue.parse(body) if body else None
 
     def search(self, words: str, most: int) -> list[Issue]:
         """Best first. The words are words, never a query's syntax."""
-        terms = list(dict.fromkeys(re.findall(r"[^\W_]+", words.lower())))[:60]
+        terms = list(dict.fromkeys(words_in(words.lower())))[:60]
         if not terms:
             return []
-        query = " OR ".join(f'"{term}"' for term in terms)
-        with self._engine.begin() as connection:
-            bodies = connection.scalars(_SEARCH, {"query": query, "most": most}).all()
-        return [Issue.parse(body) for body in bodies]
+        with self._database.reading() as connection:
+            rows = connection.execute(WORDS.best_first(self._incidents, terms).limit(most))
+            return [Issue.parse(row.body) for row in rows]
 
     def link(self, repo: str, test_id: str, key: str, *, undo: bool = False) -> None:
         if not undo and not self.get(key):
             raise BadInput(f"{key} is not in the index; `flakeproof incidents sync` fills it")
         row = {"repo": repo, "test_id": test_id, "key": key}
-        with self._engine.begin() as connection:
+        with self._database.writing(repo) as connection:
             connection.execute(delete(self._links).filter_by(**row))
             if not undo:
                 connection.execute(insert(self._links), row)
@@ -104,7 +103,7 @@ class Index:
     def links(self, repo: str) -> dict[str, list[str]]:
         """The keys for each test."""
         found: dict[str, list[str]] = {}
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             for row in connection.execute(select(self._links).filter_by(repo=repo)):
                 found.setdefault(row.test_id, []).append(row.key)
         return found

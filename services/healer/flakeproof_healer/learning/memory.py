@@ -13,12 +13,13 @@ from flakeproof_shared.database import Database, open_database
 from flakeproof_shared.messages.base import Digest, Record
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.redaction import Redacted
+from flakeproof_shared.settings import Settings
 
 KEPT_DAYS = 180
 
 
-def open_healer_database(data_dir: Path) -> Database:
-    return open_database(data_dir, "healer", Path(__file__).parents[1] / "migrations")
+def open_healer_database(settings: Settings) -> Database:
+    return open_database(settings, "healer", Path(__file__).parents[1] / "migrations")
 
 
 class Lesson(Record):
@@ -44,13 +45,13 @@ def present(lessons: Sequence[Lesson], read: Read) -> list[Lesson]:
 
 class Memory:
     def __init__(self, database: Database) -> None:
-        self._engine, self._table = database.engine, database.tables["lessons"]
+        self._database, self._table = database, database.tables["lessons"]
 
     def note(self, cleared: Redacted[Lesson]) -> None:
         lesson, table = cleared.record, self._table
         row = lesson.model_dump(include={"id", "finished", "shape"})
         row |= lesson.repair.model_dump(include={"repo", "test_id", "cause"})
-        with self._engine.begin() as connection:
+        with self._database.writing(lesson.repair.repo) as connection:
             old = table.c.finished < time.time() - KEPT_DAYS * 86_400
             connection.execute(delete(table).where(old))
             connection.execute(insert(table), {**row, "body": lesson.model_dump_json()})
@@ -58,7 +59,7 @@ class Memory:
     def lessons(self, most: int | None = None, **only: str) -> list[Lesson]:
         """The latest first."""
         query = select(self._table.c.body).filter_by(**only).order_by(self._table.c.finished.desc())
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             return list(map(Lesson.parse, connection.scalars(query.limit(most))))
 
     def recipes(self, **only: str) -> list[Lesson]:
@@ -91,7 +92,7 @@ class Memory:
             self._amend(lesson, recurred=True)
 
     def _amend(self, lesson: Lesson, **news: Any) -> None:
-        with self._engine.begin() as connection:
+        with self._database.writing(lesson.repair.repo) as connection:
             body = connection.scalar(select(self._table.c.body).filter_by(id=lesson.id))
             repair = Lesson.parse(body).repair if body else None
             if repair and repair.merits:

@@ -21,14 +21,14 @@ class Kind(NamedTuple):
 
 class Predictor:
     def __init__(self, database: Database, policy: AgentPolicy) -> None:
-        self._engine, self._table = database.engine, database.tables["model_results"]
+        self._database, self._table = database, database.tables["model_results"]
         self._policy = policy
 
     def odds(self, kind: Kind) -> Odds:
         """The mean of a beta posterior, from a uniform prior."""
         row, own = self._table.c, kind._asdict()
         tried = select(row.id, row.result).filter_by(**own).where(row.result != "skipped")
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             latest = connection.execute(tried.order_by(row.id.desc()).limit(WINDOW)).all()
             since: Any = select(func.count(), func.max(row.id)).filter_by(**own)
             since = since.where(row.id > (latest[0].id if latest else 0))
@@ -47,11 +47,11 @@ class Predictor:
         )
 
     def note(self, kind: Kind, result: Literal["fixed", "failed", "skipped"]) -> None:
-        with self._engine.begin() as connection:
+        with self._database.writing("results") as connection:
             connection.execute(insert(self._table), {**kind._asdict(), "result": result})
 
     def all(self) -> list[Odds]:
         columns = [self._table.c[name] for name in Kind._fields]
-        with self._engine.begin() as connection:
+        with self._database.reading() as connection:
             kinds = connection.execute(select(*columns).distinct().order_by(*columns)).all()
         return [self.odds(Kind(*kind)) for kind in kinds]

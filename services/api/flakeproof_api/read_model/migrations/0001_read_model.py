@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
-from flakeproof_api.sqlite import FULL_TEXT_INDEX
+from flakeproof_api.read_model.search import WORDS
 
 revision = "0001"
 down_revision = None
@@ -49,8 +49,7 @@ def upgrade() -> None:
         sa.Index("failures_in_order", "repo", "started", "id", "verdict"),
         sa.Index("failures_of_module", "repo", "module", "started", "verdict"),
     )
-    for statement in FULL_TEXT_INDEX:
-        op.execute(statement)
+    WORDS.create()
     op.create_table(
         "costs",
         *_texts("repo", "test_id"),

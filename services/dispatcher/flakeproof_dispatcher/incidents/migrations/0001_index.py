@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from flakeproof_dispatcher.incidents.index import WORDS
+
 revision = "0001"
 down_revision = None
 
@@ -14,13 +16,10 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, nullable=False, index=True),
         sa.Column("seen", sa.Float, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
+        sa.Column("title", sa.Text, nullable=False),
+        sa.Column("rest", sa.Text, nullable=False),
     )
-    op.execute("CREATE VIRTUAL TABLE incident_words USING fts5(title, rest, tokenize=porter)")
-    op.execute("""
-        CREATE TRIGGER unindex_incident AFTER DELETE ON incidents BEGIN
-            DELETE FROM incident_words WHERE rowid = old.id;
-        END
-    """)
+    WORDS.create()
     op.create_table(
         "links",
         sa.Column("repo", sa.Text, primary_key=True),
