@@ -11,6 +11,7 @@ from flakeproof.main import main
 from flakeproof_healer.learning.memory import open_healer_database
 from flakeproof_healer.learning.odds import Kind, Predictor
 from flakeproof_shared.messages.repairs import Repair
+from flakeproof_shared.settings import Settings
 from flakeproof_shared.settings.models import AgentPolicy
 from tests.healer import projects
 from tests.healer.projects import POLLUTED, git_apply, write
@@ -70,7 +71,7 @@ def test_models_are_compared_over_a_case_file(flakeproof, tmp_path, monkeypatch)
     assert spent["month"] == pytest.approx(sum(row["dollars"] for row in done["summary"]))
     assert "shop repair calls 4" in flakeproof("spend")
     assert flakeproof("repairs", "odds", "--json") == {"odds": []}  # A comparison teaches none.
-    predictor = Predictor(open_healer_database(tmp_path / "data"), AgentPolicy())
+    predictor = Predictor(open_healer_database(Settings(data_dir=tmp_path / "data")), AgentPolicy())
     predictor.note(Kind(models[0], "clock", "KeyError"), "fixed")
     assert "67% clock KeyError" in flakeproof("repairs", "odds")
     assert len(flakeproof("repairs", "--json")["repairs"]) == 4
