@@ -48,3 +48,8 @@ def test_a_bad_pattern_is_refused_at_the_start(policy, cause, monkeypatch, capsy
     said = capsys.readouterr().err
     assert cause in said
     assert "hush" not in said
+
+
+def test_a_teams_pattern_cannot_keep_a_secrets_repeat_from_being_found():
+    text = "password=Xk29fjLq0pZr7Tw\nassert Xk29fjLq0pZr7Tw"
+    assert redact(text, patterns={"own": r"password=\S+"}) == "<OWN>\nassert <SECRET>"

@@ -44,18 +44,20 @@ def detect(data: bytes, team: TeamRules) -> list[Finding]:
     plain = undressed(data, team.kinds)
     readable = decoded(plain.data)
     lines = only_lines(readable.data, (start for start, _ in _line_candidates(readable.data)))
-    findings = [
-        *_apply([team.find], readable),
+    built_in = [
         *readable.in_source(_apply(_LINE_RULES, lines)),
         *_apply(_TEXT_RULES, readable),
         *_apply(_RULES_BEFORE_DECODING, only_lines(plain.data, readable.replaced)),
     ]
-    if team.has_allow_list:
-        # Before merging, so that an allowed value excuses nothing that overlaps it.
-        findings = [f for f in findings if not team.allows(decoded(plain.data[f[0] : f[1]]).data)]
-    findings = list(_merged(findings))
-    findings += list(_repeats(plain.data, findings))
-    return list(_merged(plain.in_source(findings)))
+    findings: list[Finding] = []
+    # Apart, or a team's pattern that covers a secret would keep its repeats from being found.
+    for found in (list(_apply([team.find], readable)), built_in):
+        if team.has_allow_list:
+            # Before merging, so that an allowed value excuses nothing that overlaps it.
+            found = [f for f in found if not team.allows(decoded(plain.data[f[0] : f[1]]).data)]
+        merged = list(_merged(found))
+        findings += [*merged, *_repeats(plain.data, merged)]
+    return list(_merged(plain.in_source(list(_merged(findings)))))
 
 
 def _apply(rules: Iterable[Callable[[bytes], Iterator[Finding]]], view: View) -> Iterator[Finding]:
