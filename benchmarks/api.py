@@ -155,7 +155,7 @@ def measure(url, process, data_dir, args):
         Tokens(Settings(data_dir=data_dir)),
     )
     session.headers["Authorization"] = f"Bearer {tokens.lend()}"
-    session.get(f"{url}/sign-in", params={"code": tokens.link()}).raise_for_status()
+    session.post(f"{url}/sign-in", {"code": tokens.link()}).raise_for_status()
     print(f"{'':44}{'median':>8}{'p95':>8}{'CPU p95':>9}  (ms)")
     for path in PATHS:
         walls, cpus = [], []

@@ -16,7 +16,7 @@ MARKUP = "<img src=x onerror=alert(1)>{{7*7}}\u202e"
 
 def signed_in(demo, name="owner"):
     session = requests.Session()
-    assert session.get(f"{demo.url}/sign-in", params={"code": demo.tokens.link(name)}).ok
+    assert session.post(f"{demo.url}/sign-in", {"code": demo.tokens.link(name)}).ok
     return session
 
 
@@ -38,6 +38,7 @@ def test_a_person_signs_in_finds_a_flaky_test_and_approves_its_fix(demo):
         page.goto(demo.url)
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
         page.goto(demo.link)
+        page.get_by_role("button", name="Sign in").click()
         page.locator(".switcher summary").click()
         page.get_by_role("link", name="shop", exact=True).click()
         expect(page.locator("h2").first).to_have_text("Why is my build red?")
@@ -147,6 +148,20 @@ def test_signing_in_with_a_token_leads_back_only_to_this_site(demo, wanted, reac
     answer = requests.post(f"{demo.url}/sign-in", form, allow_redirects=False, timeout=60)
     assert answer.headers["Location"] == reached
     assert re.search("HttpOnly.*SameSite=lax", answer.headers["Set-Cookie"])
+
+
+def test_a_preview_of_a_link_neither_uses_it_up_nor_signs_in(demo):
+    url, code = f"{demo.url}/sign-in", {"code": demo.tokens.link()}
+    for _ in range(2):
+        preview = requests.get(url, code, timeout=60)
+        assert (preview.status_code, dict(preview.cookies)) == (200, {})
+        assert preview.headers["Cache-Control"] == "no-store"
+
+    def press(**headers):
+        return requests.post(url, code, headers=headers, allow_redirects=False, timeout=60)
+
+    assert press(Origin="http://elsewhere.test").status_code == 403
+    assert [press().status_code, press().status_code] == [303, 401]
 
 
 def test_with_no_results_every_page_says_what_to_do(demo):

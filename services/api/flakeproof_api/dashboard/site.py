@@ -15,6 +15,8 @@ from flakeproof_api.dashboard.rendering import STATIC, render
 from flakeproof_api.dashboard.sessions import Poster, cookie_name, from_this_site, remember
 
 _OWN_PAGE = re.compile(r"/[a-z0-9/]*(\?[!-~]*)?")
+_SPENT = "That link has been used, or is over an hour old."
+_Field = Annotated[str, Form()]
 
 
 def site(backend: Backend) -> APIRouter:
@@ -23,28 +25,30 @@ def site(backend: Backend) -> APIRouter:
     def let_in(request: Request, session: str | None, next: str, problem: str) -> Response:
         if session is None:
             door.note_refusal(request)
-            return render("sign_in", 401, next=next, problem=problem)
+            return render("sign_in", 401, next=next, problem=problem, link=None)
         is_own = _OWN_PAGE.fullmatch(next) and not next.startswith("//")
         response = RedirectResponse(next if is_own else "/", 303)
         remember(request, response, session)
         return response
 
     @router.get("/sign-in")
-    def sign_in_by_link(request: Request, code: str = "", next: str = "/") -> Response:
+    def sign_in_page(request: Request, code: str = "", next: str = "/") -> Response:
+        """Only the page's button uses a link up, since chats and mail scanners fetch links too."""
         if not code:
-            return render("sign_in", next=next, problem=None)
-        session = door.tokens.sign_in(code, "link")
+            return render("sign_in", next=next, problem=None, link=None)
+        if grant := door.tokens.grant_of(code, "link"):
+            return render("sign_in", next=next, problem=None, link=(code, grant.name))
         # The same browser may follow its link again.
-        if session is None and door.tokens.grant_of(
-            request.cookies.get(cookie_name(request), ""), "session"
-        ):
+        if door.tokens.grant_of(request.cookies.get(cookie_name(request), ""), "session"):
             return RedirectResponse("/", 303)
-        return let_in(request, session, next, "That link has been used, or is over an hour old.")
+        return let_in(request, None, next, _SPENT)
 
     @router.post("/sign-in", dependencies=[Depends(from_this_site)])
-    def sign_in_by_token(
-        request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+    def sign_in(
+        request: Request, token: _Field = "", code: _Field = "", next: _Field = "/"
     ) -> Response:
+        if code:
+            return let_in(request, door.tokens.sign_in(code, "link"), next, _SPENT)
         session = door.tokens.sign_in(token.strip(), "token")
         return let_in(request, session, next, "That token is wrong, has ended, or may not read.")
 
