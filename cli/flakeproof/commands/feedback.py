@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_data_dir_flag(action)
     correct.add_argument("verdict", choices=get_args(Verdict))
     correct.add_argument("--run-id", required=True)
+    correct.add_argument("--by", metavar="NAME", default="owner", help="who says so")
     fixed.add_argument("--commit", required=True)
 
 

@@ -83,7 +83,9 @@ class Decisions:
 
     async def relabel(self, grant: Grant, repo: str, correction: Correction) -> Accepted:
         self._failures(repo, correction.test_id, correction.run_id)
-        corrected = VerdictCorrected(**vars(correction), repo=repo, at=datetime.now(UTC))
+        corrected = VerdictCorrected(
+            **vars(correction), repo=repo, by=grant.name, at=datetime.now(UTC)
+        )
         return await self._send(grant, corrected)
 
     async def repair(self, grant: Grant, repo: str, order: RepairOrder) -> Accepted:

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from flakeproof_shared import subjects
+from flakeproof_shared.messages.actions import Person
 from flakeproof_shared.messages.base import Digest, Message, Opaque
 from flakeproof_shared.messages.runs import Label, Moment
 from flakeproof_shared.vocabulary import Verdict
@@ -17,6 +18,8 @@ class VerdictCorrected(Message):
     test_id: Digest
     verdict: Verdict
     at: Moment
+    by: Person | None = None
+    """Through the API, the name of their token. Over NATS, whatever the sender says."""
 
     @property
     def key(self) -> str:
