@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 import flakeproof.demo
+from flakeproof.main import main
 from flakeproof.mcp.clearing import cleared
 from flakeproof.mcp.tools import Tools
 from flakeproof.mcp.workplace import Workplace
@@ -120,3 +121,34 @@ def test_an_agents_patch_does_not_run_unconfined_by_default(tmp_path):
     tools = Tools(Workplace(Settings(), "shop", [tmp_path], ["--sandbox=local"], False))
     with pytest.raises(BadInput, match="--allow-model-code"):
         asyncio.run(tools.verify_fix(TEST, WEAKENING))
+
+
+def test_an_agent_reaches_nothing_outside_the_project(tmp_path, monkeypatch):
+    project = tmp_path / "shop"
+    project.mkdir()
+    (tmp_path / "run.json").write_text('{"branch": "private"}')
+    (tmp_path / "outside.log").write_text(LOG)
+    (project / "junit.xml").write_text("<testsuite/>")
+    (project / "link.log").symlink_to(tmp_path / "outside.log")
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("FLAKEPROOF_CONFIG", "")
+    settings = Settings(redaction={"patterns": {"suite": "testsuite"}})
+    tools = Tools(Workplace(settings, "shop", [project], ["--sandbox=local"], False))
+    for call in (
+        tools.check_pii(".."),
+        tools.read_trace("../outside.log"),
+        tools.draft_bug_report("junit.xml"),
+    ):
+        with pytest.raises(BadInput, match="outside the project"):
+            asyncio.run(call)
+    (project / "flakeproof.toml").write_text('redaction.patterns.guess = "<t"')
+    checked = asyncio.run(tools.check_pii("."))
+    assert {each["kind"] for each in checked["findings"]} == {"SUITE"}
+    assert "leads out of the folder" in checked["incomplete"][0]["reason"]
+
+
+def test_it_does_not_start_where_every_file_would_be_in_the_project(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert main(["mcp"]) == 2
+    assert "start in the project" in capsys.readouterr().err

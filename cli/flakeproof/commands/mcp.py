@@ -34,7 +34,9 @@ def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
     if missing := [folder for folder in args.allow if not folder.is_dir()]:
         raise BadInput(f"--allow {missing[0]} is not a folder")
-    # Settled now, since the agent may be able to edit flakeproof.toml.
+    if Path.home().resolve().is_relative_to(Path.cwd()):
+        # Some clients start their servers in the root or the home folder.
+        raise BadInput(f"the agent could name any file in {Path.cwd()}; start in the project")
     kind = args.sandbox or settings.sandbox or ("docker" if args.image else "local")
     given = {"sandbox": kind, "python": args.python, "image": args.image}
     sandbox = [f"--{name}={value}" for name, value in given.items() if value]

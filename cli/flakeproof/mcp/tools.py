@@ -10,6 +10,7 @@ from pydantic import Field
 from flakeproof.mcp.workplace import Answer, Workplace
 from flakeproof_api.views import DatedIncident, Result, TestDetail
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.reports.bundle import DETAILS_FILE
 
 Test = Annotated[
     str,
@@ -133,6 +134,10 @@ class Tools:
         """Turn a log, a test report or rough notes into a redacted ticket. Even with `submit`,
         nothing reaches a tracker until a person approves it."""
         file, stdin = self._place.source(path, text)
+        # A report is read with the nearest run.json above it.
+        beside = (folder / DETAILS_FILE for folder in Path(file).parents if path)
+        if details := next(filter(Path.is_file, beside), None):
+            self._place.path(str(details))
         ticket = await self._place.command(["bug-report"], file, stdin=stdin)
         draft = {"title": ticket["title"], "blocks": ticket.pop("blocks")}
         if submit:

@@ -12,6 +12,7 @@ import anyio
 
 from flakeproof.querying import Reader
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.secret_settings import SECRETS
 from flakeproof_shared.settings import Settings
 
 Answer = dict[str, Any]
@@ -57,7 +58,7 @@ class Workplace:
         line = [sys.executable, "-P", "-m", "flakeproof", *words, "--json", "--", *values]
         if any("\0" in value for value in values):
             raise BadInput("a name cannot hold a NUL character")
-        env = {**os.environ, "FLAKEPROOF_DATA_DIR": str(self.settings.data_dir), "NO_COLOR": "1"}
+        env = {**os.environ, **self._variables(), "NO_COLOR": "1"}
         with TemporaryFile() as given, TemporaryFile() as out, TemporaryFile() as err:
             given.write(stdin.encode(errors="replace"))
             given.seek(0)
@@ -79,3 +80,14 @@ class Workplace:
                 reason.strip() if said else f"`flakeproof {words[0]}` exited with {code}"
             )
         return dict(json.loads(printed))
+
+    def _variables(self) -> dict[str, str]:
+        """The settings as they were at the start, since the agent may edit flakeproof.toml.
+
+        Even a pattern of its own would let it spell out a secret, by what `check_pii` finds.
+        """
+        given = self.settings.model_dump(mode="json", exclude=set(SECRETS), exclude_defaults=True)
+        return {"FLAKEPROOF_CONFIG": os.devnull} | {
+            f"FLAKEPROOF_{name.upper()}": value if isinstance(value, str) else json.dumps(value)
+            for name, value in {**given, "data_dir": str(self.settings.data_dir)}.items()
+        }
