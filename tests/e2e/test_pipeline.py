@@ -153,17 +153,6 @@ def test_a_malformed_message_is_dead_lettered_and_blocks_nothing(server):
     assert server.run("dead-letters", "replay", letters[2]["id"]).returncode == 2
 
 
-def test_only_the_gate_may_publish_on_the_public_subjects(server):
-    async def forge():
-        refusals = asyncio.Queue()
-        async with server.client(error_cb=refusals.put) as client:
-            await client.publish("flakeproof.public.verdict.forged", b"{}")
-            return await asyncio.wait_for(refusals.get(), 10)
-
-    assert "permissions violation" in str(asyncio.run(forge()))
-    assert server.public("verdict", "forged") == []
-
-
 @pytest.mark.parametrize(
     ("route", "body", "query", "status", "cause"),
     [

@@ -5,10 +5,9 @@ import asyncio
 import json
 from contextlib import suppress
 
-from nats.js.api import DeliverPolicy
-
 from flakeproof.announcements import show
 from flakeproof.connection import add_data_dir_flag, nats_of
+from flakeproof.following import follow
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.terminal import print_json, progress
 from flakeproof_shared import subjects
@@ -36,20 +35,14 @@ async def _follow(args: argparse.Namespace) -> None:
     prefix = f"{subjects.PUBLIC}.{'*' if args.kind == 'all' else args.kind}"
     subject = subjects.for_repo(prefix, args.repo) if args.repo else f"{prefix}.*"
     async with nats_of(load_settings(data_dir=args.data_dir)) as client:
-        # An ordered consumer picks up where it was after a reconnect, so nothing is missed.
-        subscription = await client.jetstream().subscribe(
-            subject,
-            stream=PUBLIC.stream,
-            ordered_consumer=True,
-            deliver_policy=DeliverPolicy.ALL if args.replay else DeliverPolicy.NEW,
-        )
+        last = (await client.jetstream().stream_info(PUBLIC.stream)).state.last_seq
         progress(f"Watching {subject}")
-        async for message in subscription.messages:
-            kind = message.subject.split(".")[2]
+        async for message in follow(client, subject, after=0 if args.replay else last):
+            kind = str(message.subject).split(".")[2]
             if args.json:
-                told = json.loads(message.data)
+                told = json.loads(message.data or b"")
                 # An action has a kind of its own.
                 own = {"action": told.pop("kind")} if "kind" in told else {}
                 print_json({"kind": kind, **own, **told})
             elif kind in KINDS:
-                show(KINDS[kind].parse(message.data))
+                show(KINDS[kind].parse(message.data or b""))

@@ -6,19 +6,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from flakeproof_shared import subjects
+from flakeproof.stack.nats_users import accounts
 from flakeproof_shared.errors import BadInput
-
-_PUBLIC, _QUARANTINE = (subjects.PUBLIC,), (subjects.QUARANTINES,)
-_DECISIONS = (subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS)
-USER = "flakeproof"
-BARRED = {
-    USER: _PUBLIC + _DECISIONS + _QUARANTINE,
-    "pii_gate": _DECISIONS + _QUARANTINE,
-    "api": _PUBLIC + _QUARANTINE,
-    "dispatcher": _PUBLIC + _DECISIONS,
-}
-"""What each user may not publish. A service with no user of its own is `USER`, as people are."""
 
 
 def find_nats_server() -> str:
@@ -34,20 +23,12 @@ def find_nats_server() -> str:
 
 def configuration(port: int, store: Path, passwords: Mapping[str, str]) -> str:
     """NATS reads JSON as its own format."""
-    users = [
-        {
-            "user": user,
-            "password": passwords[user],
-            "permissions": {"publish": {"deny": [f"{prefix}.>" for prefix in barred]}},
-        }
-        for user, barred in BARRED.items()
-    ]
     config = {
         "listen": f"127.0.0.1:{port}",
         "max_payload": 8 << 20,
         # Streams have their own limits. Left alone, NATS refuses limits that add up to more
         # than the disk has free.
         "jetstream": {"store_dir": str(store), "max_file_store": 1 << 50},
-        "authorization": {"users": users},
+        "accounts": accounts(passwords),
     }
     return json.dumps(config, indent=2, ensure_ascii=False)

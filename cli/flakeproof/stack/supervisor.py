@@ -18,7 +18,8 @@ from typing import Any, NoReturn
 from flakeproof.connection import CONNECTION_FILE, SECRETS_FILE
 from flakeproof.stack import SERVICES
 from flakeproof.stack.child import Child, stop_all
-from flakeproof.stack.nats_server import BARRED, USER, configuration, find_nats_server
+from flakeproof.stack.nats_server import configuration, find_nats_server
+from flakeproof.stack.nats_users import ADMIN, CI, OPS, USERS
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import private_folder, read_private, write_private
 from flakeproof_shared.secret_settings import SECRETS, WRITE_CREDENTIALS
@@ -90,8 +91,8 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     ports: dict[str, int] = kept["ports"]
     token = environment.get("FLAKEPROOF_TOKEN") or kept["token"]
     key = environment.get("FLAKEPROOF_PLACEHOLDER_KEY") or kept["placeholder_key"]
-    passwords = {user: kept[f"{user}_password"] for user in BARRED}
-    urls = {user: f"nats://{user}:{passwords[user]}@{HOST}:{ports['nats']}" for user in BARRED}
+    passwords = {user: kept[f"{user}_password"] for user in USERS}
+    urls = {user: f"nats://{user}:{passwords[user]}@{HOST}:{ports['nats']}" for user in USERS}
 
     # Each process gets only the secrets that it needs. Settings ignore the case of a variable.
     def those(wanted: Callable[[str], bool]) -> dict[str, str]:
@@ -117,7 +118,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
         Child(
             name,
             [*serve, "--port", str(ports[name]), name],
-            {**common, "FLAKEPROOF_NATS_URL": urls.get(name, urls[USER]), **extra.get(name, {})},
+            {**common, "FLAKEPROOF_NATS_URL": urls[name], **extra.get(name, {})},
             logs / f"{name}.log",
         )
         for name in SERVICES
@@ -125,7 +126,9 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
     connection = {
         "url": f"http://{HOST}:{ports['api']}",
         "token": token,
-        "nats_url": urls[USER],
+        "nats_url": urls[ADMIN],
+        "ci_nats_url": urls[CI],
+        "ops_nats_url": urls[OPS],
         "metrics": [f"http://{HOST}:{ports[name]}/metrics" for name in SERVICES],
     }
     nats = Child("nats", [nats_server, "--config", str(config)], common, logs / "nats.log")
@@ -134,7 +137,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
 
 def _keep(path: Path, api_port: int) -> dict[str, Any]:
     """Secrets and ports stay the same from one start to the next, so clients keep working."""
-    names = ("token", "placeholder_key", *(f"{user}_password" for user in BARRED))
+    names = ("token", "placeholder_key", *(f"{user}_password" for user in USERS))
     kept: dict[str, Any] = {name: f"fp{secrets.token_hex(24)}" for name in names}
     if path.exists():
         kept.update(read_private(path))

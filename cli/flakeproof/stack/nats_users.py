@@ -1,0 +1,83 @@
+"""Who may do what on NATS, for `up`, Compose and Kubernetes alike.
+
+A permission covers only the subject that a client publishes on. The client still chooses where the
+answer goes, and where a consumer delivers, and the server publishes there with its own rights. So
+outsiders get accounts of their own: whatever they aim at stays in that account, and only what is
+exported here crosses into the one with the streams.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flakeproof.stack import SERVICES
+from flakeproof_shared import subjects
+
+ADMIN, CI, OPS = "admin", "ci", "ops"
+USERS = (*SERVICES, ADMIN, CI, OPS)
+
+_ACCOUNT = "FLAKEPROOF"
+_BUCKET = "flakeproof_ingest"
+_PUBLIC_STREAM = "FLAKEPROOF_PUBLIC"
+_PUBLIC = f"{subjects.PUBLIC}.>"
+_REPLIES = "_INBOX.>"
+_GET = "$JS.API.STREAM.MSG.GET"
+
+_SOLE_PUBLISHER = {
+    subjects.PUBLIC: "pii_gate",
+    subjects.QUARANTINES: "dispatcher",
+    **dict.fromkeys((subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS), "api"),
+}
+
+
+def _same(*allowed: str) -> dict[str, str]:
+    return dict(zip(allowed, allowed, strict=True))
+
+
+_REQUESTS = {
+    CI: {
+        **_same(*(f"{each}.*" for each in (subjects.RESULTS, subjects.REPORT, subjects.LOG))),
+        **_same(f"$O.{_BUCKET}.C.*", f"$O.{_BUCKET}.M.*", f"$JS.API.STREAM.INFO.OBJ_{_BUCKET}"),
+        # A client asks whether an object exists before it stores one. The same request could read
+        # any report in the bucket, so it is put to a stream that does not exist.
+        f"{_GET}.OBJ_{_BUCKET}": f"{_GET}.FLAKEPROOF_NONE",
+    },
+    # No consumers: their owner may have them deliver to any subject of the stream's account.
+    OPS: _same(f"$JS.API.STREAM.INFO.{_PUBLIC_STREAM}", f"{_GET}.{_PUBLIC_STREAM}"),
+}
+"""What each outsider may publish on, and the subject on which that reaches the streams."""
+_HEARD = {CI: [], OPS: [_PUBLIC]}
+
+
+def accounts(passwords: Mapping[str, str]) -> dict[str, Any]:
+    """The `accounts` block of nats-server's configuration."""
+    exports = [
+        {kind: subject, "accounts": [name.upper()]}
+        for name, requests in _REQUESTS.items()
+        for kind, allowed in (("service", requests.values()), ("stream", _HEARD[name]))
+        for subject in allowed
+    ]
+    users = [_insider(name, passwords[name]) for name in (*SERVICES, ADMIN)]
+    outside = {name.upper(): _outside_account(name, passwords[name]) for name in _REQUESTS}
+    return {_ACCOUNT: {"jetstream": "enabled", "users": users, "exports": exports}, **outside}
+
+
+def _insider(name: str, password: str) -> dict[str, Any]:
+    barred = [f"{prefix}.>" for prefix, sole in _SOLE_PUBLISHER.items() if sole != name]
+    return {"user": name, "password": password, "permissions": {"publish": {"deny": barred}}}
+
+
+def _outside_account(name: str, password: str) -> dict[str, Any]:
+    requests = _REQUESTS[name]
+    # The server answers $JS.API itself, with a refusal, in an account that has no streams.
+    renamed = {each: each.replace("$JS.", "imported.") for each in requests if "$JS." in each}
+    imports: list[dict[str, Any]] = [
+        {"service": {"account": _ACCOUNT, "subject": theirs}, "to": renamed.get(own, own)}
+        for own, theirs in requests.items()
+    ]
+    imports += [{"stream": {"account": _ACCOUNT, "subject": each}} for each in _HEARD[name]]
+    permissions = {
+        "publish": {"allow": [*requests, *renamed.values()]},
+        "subscribe": {"allow": [_REPLIES, *_HEARD[name]]},
+    }
+    user = {"user": name, "password": password, "permissions": permissions}
+    return {"users": [user], "imports": imports, "mappings": renamed}
