@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import read_private
+from flakeproof_shared.runtime.tls import nats_tls
 from flakeproof_shared.settings import Settings
 
 if TYPE_CHECKING:
@@ -76,7 +77,12 @@ async def nats_of(settings: Settings) -> AsyncIterator["Client"]:
 
     try:
         async with asyncio.timeout(3):
-            client = await nats.connect(url.split(","), error_cb=note, max_reconnect_attempts=-1)
+            client = await nats.connect(
+                url.split(","),
+                error_cb=note,
+                max_reconnect_attempts=-1,
+                tls=nats_tls(settings, url),
+            )
     except (TimeoutError, ValueError, nats.errors.Error) as error:
         raise BadInput(f"cannot reach NATS: {[*errors, error][0] or 'no answer'}") from None
     try:

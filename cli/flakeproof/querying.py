@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 from urllib.parse import quote
 
-from flakeproof.connection import api_of
 from flakeproof.names import pick
 from flakeproof.uploading import Client
 from flakeproof_api.views import Page, RunDetail, Test, TestDetail
@@ -23,7 +22,7 @@ class Reader:
 
     @classmethod
     def of(cls, settings: Settings, repo: str | None, to_review: bool = False) -> Self:
-        return cls(Client(*api_of(settings, to_review), repo or ""))
+        return cls(Client.of(settings, repo or "", to_review))
 
     def one(self, model: type[R], route: str, **query: str | None) -> R:
         return model.parse(self.client.request(route, query).content)

@@ -8,15 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, Self
 
 import requests
 
+from flakeproof.connection import api_of
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.quarantine import QuarantineList
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.reports.bundle import DETAILS_FILE, is_report_name
+from flakeproof_shared.settings import Settings
 
+TLS_FAILED = "TLS failed; a private authority's certificate goes in FLAKEPROOF_TLS_CA"
 _TIMEOUTS = (5, 120)
 _OF_A_LOG = {
     "run_id",
@@ -49,6 +52,12 @@ class Client:
     repo: str
     pauses: tuple[float, ...] = (0.5, 2)
     """Between tries."""
+    authority: Path | None = None
+    """Who signed the server's certificate, if no public authority did."""
+
+    @classmethod
+    def of(cls, settings: Settings, repo: str, to_review: bool = False) -> Self:
+        return cls(*api_of(settings, to_review), repo, authority=settings.tls_ca)
 
     def send_reports(self, details: RunDetails, reports: Sequence[Path]) -> str:
         """As one zip, so that the run is judged whole."""
@@ -89,7 +98,10 @@ class Client:
                     auth=self._signed,
                     timeout=_TIMEOUTS,
                     allow_redirects=False,
+                    verify=str(self.authority) if self.authority else True,
                 )
+            except requests.exceptions.SSLError:
+                problem = f"{self.url}: {TLS_FAILED}"
             except ValueError:
                 raise BadInput(
                     "the URL is not an http(s) address, or the token is malformed"

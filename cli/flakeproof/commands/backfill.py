@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from itertools import islice
 
-from flakeproof.connection import add_data_dir_flag, add_repo_flag, api_of
+from flakeproof.connection import add_data_dir_flag, add_repo_flag
 from flakeproof.context import context_of
 from flakeproof.terminal import print_json, progress, say, tracked
 from flakeproof.uploading import Client, Refused
@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput("name the repository on GitHub with --github OWNER/NAME")
     if not 0 < args.days <= 3650 or args.runs < 1:
         raise BadInput("--days is from 1 to 3650, and --runs at least 1")
-    client = Client(*api_of(settings), repo)
+    client = Client.of(settings, repo)
     github = GitHub(github_remote(settings, _PATIENCE_SECONDS), slug)
     runs = list(islice(finished_runs(github, time.time() - args.days * 86_400), args.runs))
     sent: Counter[str] = Counter()

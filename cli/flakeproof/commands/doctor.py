@@ -5,6 +5,7 @@ import asyncio
 import shutil
 import subprocess
 from collections.abc import Callable
+from pathlib import Path
 
 import requests
 
@@ -19,6 +20,7 @@ from flakeproof.connection import (
 from flakeproof.stack import SERVICES
 from flakeproof.stack.nats_server import find_nats_server
 from flakeproof.terminal import plain, print_json, say
+from flakeproof.uploading import TLS_FAILED
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings import Settings, load_settings
 
@@ -115,7 +117,7 @@ def _api(settings: Settings) -> str:
     url, token = api_of(settings)
     # The token is checked before the missing body is.
     headers = {"Authorization": f"Bearer {token}"}
-    status = _status("POST", f"{url}/api/v1/reports?repo=doctor", headers)
+    status = _status("POST", f"{url}/api/v1/reports?repo=doctor", headers, settings.tls_ca)
     if status != 400:
         raise BadInput(f"{url} refuses the token" if status == 401 else f"{url}: {status}")
     return f"{url} accepts the token"
@@ -151,11 +153,20 @@ def _running_here(settings: Settings) -> bool:
     return (settings.data_dir / CONNECTION_FILE).exists()
 
 
-def _status(method: str, url: str, headers: dict[str, str] | None = None) -> int | str:
+def _status(
+    method: str, url: str, headers: dict[str, str] | None = None, ca: Path | None = None
+) -> int | str:
     try:
         return requests.request(
-            method, url, headers=headers, timeout=5, allow_redirects=False
+            method,
+            url,
+            headers=headers,
+            timeout=5,
+            allow_redirects=False,
+            verify=str(ca) if ca else True,
         ).status_code
+    except requests.exceptions.SSLError:
+        return TLS_FAILED
     except requests.RequestException:
         return "no answer"
 

@@ -3,7 +3,7 @@
 import argparse
 
 from flakeproof import rows
-from flakeproof.connection import add_data_dir_flag, add_repo_flag, api_of
+from flakeproof.connection import add_data_dir_flag, add_repo_flag
 from flakeproof.context import context_of
 from flakeproof.names import pick
 from flakeproof.reviewing import Reviewer, add_reason_flag, reason_of
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
     if args.action == "list":
-        listed = Client(*api_of(settings), repo).quarantine()
+        listed = Client.of(settings, repo).quarantine()
         if args.json:
             print_json(listed.model_dump(mode="json"))
             return 0

@@ -13,7 +13,9 @@ from flakeproof.connection import add_data_dir_flag
 from flakeproof.stack import API_PORT, SERVICES
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.runtime.logs import configure_logging
+from flakeproof_shared.runtime.tls import https
 from flakeproof_shared.settings import Settings, load_settings
+from flakeproof_shared.settings.files import adopt_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +28,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    adopt_file()
     settings = load_settings(data_dir=args.data_dir)
     settings.secret("nats_url")
+    https(settings)
     port = API_PORT + SERVICES.index(args.name) if args.port is None else args.port
     try:
         listener = socket.create_server((args.host, port))

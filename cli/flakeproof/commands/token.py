@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
@@ -46,8 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(data_dir=args.data_dir)
     if args.action == "link":
-        # Never the `url` of a checkout's flakeproof.toml, whose host would get the code.
-        url = os.environ.get("FLAKEPROOF_URL") or local_server(settings, "FLAKEPROOF_URL")["url"]
+        url = settings.url or local_server(settings, "FLAKEPROOF_URL")["url"]
         link = sign_in_link(settings, url, args.name)
         _tell(args, {"link": link}, link, "It works once, within an hour.")
         return 0

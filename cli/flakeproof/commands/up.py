@@ -9,7 +9,9 @@ from flakeproof.stack import API_PORT
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.stack.supervisor import started
 from flakeproof.terminal import progress, say
+from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings import load_settings
+from flakeproof_shared.settings.files import adopt_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    adopt_file()
     settings = load_settings(data_dir=args.data_dir)
+    if settings.tls_certificate or settings.tls_key:
+        raise BadInput("`up` serves no HTTPS; tls_certificate and tls_key are for `serve`")
     interrupt_once()
     with suppress(KeyboardInterrupt), started(settings.data_dir, args.port, os.environ) as stack:
         progress("Starting NATS and the services…")

@@ -5,7 +5,6 @@ import os
 import threading
 from pathlib import Path
 
-from flakeproof.connection import api_of
 from flakeproof.context import context_of
 from flakeproof.run.flags import add_shared_flags
 from flakeproof.run.job import Job
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         detected = RunDetails(codeowners=detected.codeowners)
     if flags.run_id or flags.commit or detected.run_id:
         runs = _with_loose_files_joined(runs)
-    client = Client(*api_of(settings), repo)
+    client = Client.of(settings, repo)
     hinted: set[str] = set()
     sent: list[dict[str, object]] = []
     unreadable: list[tuple[str, str]] = []

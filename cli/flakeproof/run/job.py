@@ -5,11 +5,12 @@ import os
 import subprocess
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from flakeproof.ci.github import announce
-from flakeproof.connection import api_of, has_server
+from flakeproof.connection import has_server
 from flakeproof.context import context_of
 from flakeproof.run.reports import Found
 from flakeproof.run.ruling import Facts, Ruling, rule
@@ -39,7 +40,7 @@ class Job:
         self.server: Server | None = None
         if has_server(self.settings):
             try:
-                client = Client(*api_of(self.settings), self.repo, pauses=())
+                client = replace(Client.of(self.settings, self.repo), pauses=())
                 self.server = Server(client, self.settings.data_dir)
             except (BadInput, OSError) as error:
                 # A fork's pull request gets no secrets, and its tests must still be able to pass.

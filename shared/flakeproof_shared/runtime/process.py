@@ -11,6 +11,7 @@ import nats.errors
 import uvicorn
 from faststream import AckPolicy, StreamMessage
 from faststream.nats import JStream, NatsBroker, PullSub
+from faststream.security import BaseSecurity
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from starlette.applications import Starlette
@@ -23,6 +24,7 @@ from flakeproof_shared.runtime.consumer import GRACE_SECONDS, Consumer, keep_swe
 from flakeproof_shared.runtime.health import Health
 from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.service import Service
+from flakeproof_shared.runtime.tls import https, nats_tls
 from flakeproof_shared.settings import Settings
 
 Build = Callable[[Settings, Bus], Service]
@@ -62,6 +64,7 @@ async def serve(
     broker = NatsBroker(
         settings.secret("nats_url").split(","),
         name=f"flakeproof-{name}",
+        security=BaseSecurity(nats_tls(settings, settings.secret("nats_url"))),
         max_reconnect_attempts=-1,
         reconnect_time_wait=1,
         closed_cb=on_closed,
@@ -98,6 +101,7 @@ async def serve(
             log_config=None,
             access_log=False,
             lifespan="off",
+            **https(settings),
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
     )

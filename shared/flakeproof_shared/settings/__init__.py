@@ -1,11 +1,9 @@
 """Settings: flags first, then FLAKEPROOF_* variables, then flakeproof.toml."""
 
-import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FilePath, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -18,6 +16,7 @@ from flakeproof_shared.errors import BadInput, describe
 from flakeproof_shared.secret_settings import SECRETS
 from flakeproof_shared.settings.building import BuildSettings
 from flakeproof_shared.settings.dispatch import DispatchSettings
+from flakeproof_shared.settings.files import read_file, state_folder
 from flakeproof_shared.settings.models import ModelSettings
 
 
@@ -46,22 +45,23 @@ class RedactionPolicy(BaseModel):
     """A language model that finds names in prose."""
 
 
-def _default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "flakeproof"
-
-
 class Settings(BuildSettings, DispatchSettings, ModelSettings, BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="FLAKEPROOF_", env_nested_delimiter="__", env_ignore_empty=True, frozen=True
     )
 
-    data_dir: Path = Field(default_factory=_default_data_dir)
+    data_dir: Path = Field(default_factory=state_folder)
     repo: str | None = None
     url: str | None = None
     token: SecretStr | None = None
     nats_url: SecretStr | None = None
     database_url: SecretStr | None = None
     placeholder_key: SecretStr | None = None
+    tls_ca: FilePath | None = None
+    """The authority that signed the certificates of NATS and the API, if it is a private one."""
+    tls_certificate: FilePath | None = None
+    """With `tls_key`, what a service serves HTTPS with."""
+    tls_key: FilePath | None = None
 
     default_branches: list[str] = ["main", "master", "trunk"]
     quarantine: QuarantinePolicy = QuarantinePolicy()
@@ -80,7 +80,8 @@ class Settings(BuildSettings, DispatchSettings, ModelSettings, BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+        from_file = InitSettingsSource(settings_cls, read_file(settings_cls.model_fields))
+        return init_settings, env_settings, from_file
 
     def secret(self, name: str) -> str:
         value: SecretStr | None = getattr(self, name)
@@ -97,18 +98,3 @@ def load_settings(**flags: Any) -> Settings:
         raise BadInput(f"bad setting: {describe(error)}") from None
     except SettingsError as error:
         raise BadInput(f"bad setting: {error}; lists and tables are written as JSON") from None
-
-
-def _read_file() -> dict[str, Any]:
-    named = os.environ.get("FLAKEPROOF_CONFIG")
-    path = Path(named or "flakeproof.toml")
-    if not named and not path.exists():
-        return {}
-    try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise BadInput(f"{path}: {error}") from None
-    for name in SECRETS:
-        if name in values:
-            raise BadInput(f"{path}: {name} is a secret; set {SECRETS[name]} instead")
-    return values
