@@ -70,6 +70,28 @@ def postgres():
         yield running
 
 
+@pytest.fixture(params=["sqlite", "postgres"])
+def on_each_engine(request, tmp_path):
+    """Settings with empty databases."""
+    from flakeproof_shared.settings import Settings
+
+    on_postgres = request.param == "postgres"
+    url = request.getfixturevalue("postgres").new_database() if on_postgres else None
+    return Settings(data_dir=tmp_path / "data", database_url=url)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def chosen_engine(request):
+    """With FLAKEPROOF_TEST_POSTGRES set, every data folder's databases are on PostgreSQL."""
+    if not os.environ.get("FLAKEPROOF_TEST_POSTGRES"):
+        yield
+        return
+    from tests.support.postgres import in_place_of_sqlite
+
+    with in_place_of_sqlite(request.getfixturevalue("postgres")):
+        yield
+
+
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Shared by many tests, each with a repository name of its own."""

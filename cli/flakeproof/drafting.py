@@ -52,7 +52,7 @@ def failures_in(paths: Sequence[str], settings: Settings) -> tuple[list[FailureV
 def finished(ticket: Ticket, settings: Settings, redactor: Redactor, notes: str = "") -> Ticket:
     """With related incidents if there is an index, and in a model's words if there is one."""
     ticket = within_limits(redacted(ticket, redactor))
-    if (settings.data_dir / "incidents.db").exists():
+    if settings.database_url or (settings.data_dir / "incidents.db").exists():
         from flakeproof_dispatcher.incidents.index import Index
 
         related = Index(settings).related(ticket.actual or ticket.excerpt or ticket.title)

@@ -1,5 +1,6 @@
 """A real PostgreSQL server of the tests' own, with a fresh database for whoever asks."""
 
+import gc
 import os
 import shutil
 import signal
@@ -10,7 +11,11 @@ from pathlib import Path
 from uuid import uuid4
 
 import psycopg
+import pytest
 
+from flakeproof_shared import database
+from flakeproof_shared.database.postgres import Postgres
+from flakeproof_shared.identity import digest
 from tests.support.components import require
 from tests.support.processes import eventually, free_port
 
@@ -108,3 +113,27 @@ def postgres_server():
             yield server
         finally:
             server.stop(signal.SIGQUIT)
+
+
+@contextmanager
+def in_place_of_sqlite(server):
+    """Each data folder stands for a database of its own, here and in the commands that start."""
+    start = subprocess.Popen.__init__
+
+    def url_of(data_dir):
+        gc.collect()  # Closes the connections of earlier tests.
+        return server.new_database(f"folder_{digest(str(Path(data_dir).resolve()))}")
+
+    def start_with_url(process, command, *more, env=None, **options):
+        words, variables = [*map(str, command)], dict(os.environ if env is None else env)
+        data_dir = variables.get("FLAKEPROOF_DATA_DIR")
+        if "--data-dir" in words:
+            data_dir = words[words.index("--data-dir") + 1]
+        if data_dir and "flakeproof" in words:
+            env = {"FLAKEPROOF_DATABASE_URL": url_of(data_dir), **variables}
+        start(process, command, *more, env=env, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "Sqlite", lambda data_dir, name: Postgres(url_of(data_dir), name))
+        patch.setattr(subprocess.Popen, "__init__", start_with_url)
+        yield

@@ -1,4 +1,4 @@
-"""flakeproof token create|list|revoke|link, on the server's own data folder."""
+"""flakeproof token create|list|revoke|link, on the server's own database."""
 
 import argparse
 import json
@@ -55,7 +55,8 @@ def run(args: argparse.Namespace) -> int:
             raise BadInput(f"--days is from 1 to {_MOST_DAYS}")
         life = timedelta(days=args.days) if args.days else None
         secret = tokens.create(args.name, args.scope, args.repo, life)
-        note = f"It works on the server of {settings.data_dir}, and cannot be shown again."
+        where = "FLAKEPROOF_DATABASE_URL" if settings.database_url else settings.data_dir
+        note = f"It works on the server of {where}, and cannot be shown again."
         _tell(args, {"name": args.name, "token": secret}, secret, note)
     elif args.action == "revoke":
         tokens.revoke(args.name)

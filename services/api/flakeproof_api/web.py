@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flakeproof_api.access.grants import Grant
-from flakeproof_api.access.guard import Caller, Guard, needs
+from flakeproof_api.access.guard import Caller, Guard, come_back_later, needs
 from flakeproof_api.access.sizes import with_size_limits
 from flakeproof_api.backend import Backend
 from flakeproof_api.dashboard.site import error_page, site
@@ -25,7 +25,7 @@ from flakeproof_api.routes.runs import run_routes
 from flakeproof_api.routes.tests import test_routes
 from flakeproof_api.routes.uploads import upload_routes
 from flakeproof_api.views import Health, Problem
-from flakeproof_shared.errors import BadInput
+from flakeproof_shared.errors import BadInput, DatabaseAway
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
@@ -47,7 +47,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
         413: "The body is too large",
         422: "A parameter or a field is wrong",
         429: "Too many requests: see Retry-After",
-        503: "NATS is away, or the queue is full: see Retry-After",
+        503: "NATS or the database is away, or the queue is full: see Retry-After",
     }.items()
 }
 
@@ -86,12 +86,14 @@ def application(backend: Backend) -> ASGIApp:
     web.state.door = backend.door
     web.include_router(api)
     web.include_router(site(backend), include_in_schema=False)
-    for kind in (BadInput, ClientDisconnect, RequestValidationError, HTTPException):
+    for kind in (BadInput, DatabaseAway, ClientDisconnect, RequestValidationError, HTTPException):
         web.add_exception_handler(kind, _explain)
     return _with_headers(Guard(with_size_limits(web), backend.door))
 
 
 async def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, DatabaseAway):
+        error = come_back_later(error)
     status, problem = 400, str(error)
     headers: Mapping[str, str] | None = None
     if isinstance(error, HTTPException):

@@ -176,11 +176,14 @@ class Actions:
     ) -> Action:
         """The action and its line of the ledger are stored together, or not at all."""
         at = datetime.fromtimestamp(self._clock(), UTC)
-        line = {"revision": action.revision + 1, "state": state, "note": note, "by": by, "at": at}
+        revision = self._records.database.next_revision(action.revision)
+        line = {"revision": revision, "state": state, "note": note, "by": by, "at": at}
         with self._records.transaction():
             action = self.save(action, **{"due": None, "tries": 0, **line, **changes})
             body = ActionChanged(**vars(action)).model_dump_json()
-            self._records.run(insert(self._ledger), {"announced": False, "body": body})
+            self._records.run(
+                insert(self._ledger), {"announced": False, "at": at.timestamp(), "body": body}
+            )
         STEPS.labels(action.kind, state).inc()
         return action
 
@@ -211,7 +214,8 @@ class Actions:
         return self._where(self._table.c.due <= self._clock(), state=state)
 
     def announce(self, publish: Callable[[ActionChanged], None]) -> None:
-        for row in self._records.run(select(self._ledger).filter_by(announced=False)):
+        unannounced = select(self._ledger).filter_by(announced=False).order_by(self._ledger.c.id)
+        for row in self._records.run(unannounced):
             publish(ActionChanged.parse(row.body))
             self._records.run(update(self._ledger).filter_by(id=row.id).values(announced=True))
 
@@ -220,7 +224,7 @@ class Actions:
 
     def _where(self, *conditions: Any, **equal: str) -> list[Action]:
         query = select(self._table.c.body).filter_by(**equal).where(*conditions)
-        rows = self._records.run(query.order_by(self._table.c.changed))
+        rows = self._records.run(query.order_by(self._table.c.changed, self._table.c.id))
         return [Action.parse(row.body) for row in rows]
 
 

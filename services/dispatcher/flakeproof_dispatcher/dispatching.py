@@ -1,9 +1,8 @@
 """The dispatcher's round: plan from the facts, send what is due, and see to the chores."""
 
-import fcntl
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
 
@@ -11,6 +10,7 @@ from flakeproof_dispatcher.clients.http import Later
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY
 from flakeproof_dispatcher.fetching import fetch_new_runs
+from flakeproof_dispatcher.forgetting import forget_old
 from flakeproof_dispatcher.incidents.sync import sync
 from flakeproof_dispatcher.planning import fixes
 from flakeproof_dispatcher.planning.causes import update_causes
@@ -123,9 +123,10 @@ class Dispatcher:
             yield "syncing incidents", 900, self._sync
         for repo in settings.dispatch:
             if self._links.get(repo, {}) != (links := desk.index.links(repo)):
-                self._links[repo] = links  # A ticket that waits may have become a duplicate.
+                # A ticket that waits may have become a duplicate.
                 desk.facts.touch(repo, desk.clock())
-        yield "forgetting", DAY, partial(desk.facts.forget_old, desk.clock())
+                self._links[repo] = links
+        yield "forgetting", DAY, partial(forget_old, desk)
 
     def _sync(self) -> None:
         desk = self.desk
@@ -133,12 +134,8 @@ class Dispatcher:
         if len(list(islice(pages, _SYNC_PAGES))) == _SYNC_PAGES:
             del self._not_before["syncing incidents"]
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Replicas take turns. The lock ends with the process that holds it."""
-        with (self.desk.settings.data_dir / "dispatcher.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def _alone(self) -> AbstractContextManager[bool]:
+        return self.desk.records.database.alone("dispatching")
 
 
 def _guarded(name: str, job: Callable[[], object]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Executable, Row, delete, insert, select
+from sqlalchemy import Connection, Executable, Row, Select, delete, insert, select
 
 from flakeproof_shared.database import Database
 from flakeproof_shared.messages.base import Record
@@ -18,7 +18,7 @@ class Mark(Record):
 
 class Records:
     def __init__(self, database: Database) -> None:
-        self.tables, self._database = database.tables, database
+        self.tables, self.database = database.tables, database
         self._table = database.tables["records"]
         self._open: Connection | None = None
 
@@ -28,14 +28,15 @@ class Records:
         if self._open:
             yield self._open
             return
-        with self._database.writing("records") as self._open:
+        with self.database.writing("records") as self._open:
             try:
                 yield self._open
             finally:
                 self._open = None
 
     def run(self, statement: Executable, values: Any = None) -> list[Row[Any]]:
-        with self.transaction() as connection:
+        only_reads = isinstance(statement, Select) and not self._open
+        with self.database.reading() if only_reads else self.transaction() as connection:
             result = connection.execute(statement, values)
             return list(result) if result.returns_rows else []
 
@@ -70,4 +71,4 @@ class Records:
 
     def repos(self, kind: str) -> list[str]:
         query = select(self._table.c.repo).filter_by(kind=kind).distinct()
-        return [row.repo for row in self.run(query)]
+        return [row.repo for row in self.run(query.order_by(self._table.c.repo))]

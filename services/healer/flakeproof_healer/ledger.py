@@ -1,6 +1,7 @@
 """Remembers repairs, so that a test which flakes daily is not repaired daily."""
 
 import time
+from contextlib import AbstractContextManager
 from datetime import datetime
 
 from sqlalchemy import delete, insert, select
@@ -15,6 +16,15 @@ _POSTPONED_SECONDS = 86_400
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database, self.repairs = database, database.tables["repairs"]
+
+    def repairing(self, request: RepairRequested) -> AbstractContextManager[bool]:
+        """The test's turn, from before `tried` until after `note`. False if a replica has it."""
+        return self.database.alone(f"{request.repo} {request.test_id}", wait=False)
+
+    def confirm_turn(self, request: RepairRequested) -> None:
+        """Raises DatabaseAway if the turn was lost, so that only its next holder publishes."""
+        with self.database.writing(request.repo):
+            pass
 
     def tried(self, request: RepairRequested, received: datetime) -> bool:
         """An error, such as a commit from a fork, rules out only that commit.

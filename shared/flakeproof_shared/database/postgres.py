@@ -1,7 +1,8 @@
 """A schema in PostgreSQL, for replicas on many machines."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from hashlib import sha256
 from typing import Any
 
@@ -9,8 +10,8 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from sqlalchemy import Connection, create_engine, exc, text
 
-from flakeproof_shared.database.postgres_types import adapt
-from flakeproof_shared.errors import BadInput
+from flakeproof_shared.database.postgres_types import Widening, adapt
+from flakeproof_shared.errors import BadInput, DatabaseAway
 
 # Without these, a server that vanishes holds its clients for hours. The address may set others.
 _CLIENT = {
@@ -25,11 +26,16 @@ _SESSION = """
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
     SET jit = off; SET search_path = {schema}
 """
-_LOCK = text("SELECT pg_advisory_xact_lock(:lock)")
+_LOCK = text("SELECT current_setting('transaction_read_only') FROM pg_advisory_xact_lock(:lock)")
+_WAIT_FOR_TURN = text("SELECT true FROM pg_advisory_lock(:lock)")
+_TRY_FOR_TURN = text("SELECT pg_try_advisory_lock(:lock)")
+_ROOM = text("""
+    SELECT current_setting('server_encoding'), has_database_privilege(current_database(), 'CREATE'),
+        has_schema_privilege(to_regnamespace(:schema)::oid, 'USAGE')
+""")
 # By SQLSTATE or its class.
 _OUTAGES = {
     "08": "the connection was lost",
-    "25006": "it is read-only",
     "25P03": "it ended an idle transaction",
     "40": "it rolled a transaction back",
     "53": "it is out of disk, memory or connections",
@@ -55,6 +61,7 @@ class Postgres:
         self.place = f"PostgreSQL (schema {self._schema})"
         try:
             given = conninfo_to_dict(url)
+            float(given.get("connect_timeout") or 0)  # psycopg would quote it later.
         except (psycopg.Error, ValueError):
             given = {}
         if not given:
@@ -70,14 +77,24 @@ class Postgres:
             pool_size=3,
             max_overflow=7,
         )
+        self._engine.dialect.ddl_compiler = Widening
+        self._turn = threading.local()
         self._reader = self._engine.execution_options(
             isolation_level="REPEATABLE READ", postgresql_readonly=True
         )
 
     @contextmanager
     def writing(self, key: str) -> Iterator[Connection]:
-        with self._engine.begin() as connection:
-            connection.execute(_LOCK, {"lock": self._number_of(key)})
+        held: Connection | None = getattr(self._turn, "connection", None)
+        if held and held.invalidated:  # SQLAlchemy would connect anew, without the lock.
+            raise DatabaseAway(f"{self.place} is unavailable: {_OUTAGES['08']}")
+        with (
+            nullcontext(held) if held else self._engine.connect() as connection,
+            connection.begin(),
+        ):
+            if connection.scalar(_LOCK, {"lock": self._number_of(key)}) == "on":
+                connection.invalidate()  # After a failover, a new connection may find the primary.
+                raise DatabaseAway(f"{self.place} is unavailable: it is read-only")
             yield connection
 
     @contextmanager
@@ -85,14 +102,29 @@ class Postgres:
         with self._reader.begin() as connection:
             yield connection
 
+    @contextmanager
+    def alone(self, key: str, wait: bool) -> Iterator[bool]:
+        lock = {"lock": self._number_of(f"the turn of {key}")}
+        with self._engine.connect() as connection:
+            with connection.begin():
+                is_ours = connection.scalar(_WAIT_FOR_TURN if wait else _TRY_FOR_TURN, lock)
+            self._turn.connection = connection if is_ours else None
+            try:
+                yield bool(is_ours)
+            finally:
+                self._turn.connection = None
+                _end_turn(connection)
+
     def prepare(self, connection: Connection) -> None:
-        encoding, schema = connection.exec_driver_sql(
-            f"SELECT current_setting('server_encoding'), to_regnamespace('{self._schema}')::text"
-        ).one()
+        encoding, may_make, may_use = connection.execute(_ROOM, {"schema": self._schema}).one()
         if encoding != "UTF8":
             raise BadInput("the database of FLAKEPROOF_DATABASE_URL must have the encoding UTF8")
-        if schema is None:
+        if may_use is None and may_make:
             connection.exec_driver_sql(f"CREATE SCHEMA {self._schema}")
+        elif not may_use:
+            raise BadInput(
+                f"the user of FLAKEPROOF_DATABASE_URL may not make or use {self._schema}"
+            )
 
     def outage(self, error: exc.SQLAlchemyError) -> str | None:
         if isinstance(error, exc.TimeoutError):
@@ -113,3 +145,12 @@ class Postgres:
 
     def _number_of(self, key: str) -> int:
         return int.from_bytes(sha256(f"{self._schema} {key}".encode()).digest()[:8], signed=True)
+
+
+def _end_turn(connection: Connection) -> None:
+    try:
+        if not connection.invalidated:
+            with connection.begin():
+                connection.exec_driver_sql("SELECT pg_advisory_unlock_all()")
+    except exc.SQLAlchemyError:
+        connection.invalidate()

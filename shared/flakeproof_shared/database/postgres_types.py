@@ -6,17 +6,17 @@ from typing import Any
 import psycopg
 from psycopg.abc import Buffer
 from psycopg.adapt import Dumper, Loader
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.schema import CreateColumn
+from sqlalchemy.dialects.postgresql.base import PGDDLCompiler
 
 _WIDENED = {"INTEGER": "BIGINT", "SERIAL": "BIGSERIAL", "TEXT": 'TEXT COLLATE "C"'}
 
 
-@compiles(CreateColumn, "postgresql")
-def _column(create: CreateColumn, compiler: Any, **options: Any) -> str:
+class Widening(PGDDLCompiler):
     """Integers have 64 bits, and text is ordered by code point whatever the server's locale."""
-    written: str = compiler.visit_create_column(create, **options)
-    return re.sub(r"(?<= )(INTEGER|SERIAL|TEXT)\b", lambda plain: _WIDENED[plain[0]], written)
+
+    def get_column_specification(self, column: Any, **options: Any) -> str:
+        written: str = super().get_column_specification(column, **options)  # type: ignore[no-untyped-call]
+        return re.sub(r"(?<= )(INTEGER|SERIAL|TEXT)\b", lambda plain: _WIDENED[plain[0]], written)
 
 
 class _Escaping(Dumper):

@@ -3,24 +3,35 @@
 import threading
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Column, Connection, Float, MetaData, Table, inspect
 
 from flakeproof_shared.errors import BadInput
 
+RESTORES = Table("restores", MetaData(), Column("at", Float, nullable=False))
 # Alembic keeps the migration in hand in a module.
 _ALEMBIC = threading.Lock()
 
 
 def migrate(connection: Connection, migrations: Path, place: str) -> None:
-    """All steps or none. A migration's file name starts with its revision."""
-    known = sorted(path.name.partition("_")[0] for path in migrations.glob("[0-9]*.py"))
-    found = None
-    if inspect(connection).has_table("alembic_version"):
-        found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    if found and found not in known:
+    """All steps or none."""
+    if not inspect(connection).has_table("alembic_version"):
+        RESTORES.create(connection)
+    elif refuse_newer(connection, migrations, place) == max(_revisions(migrations)):
+        return
+    _upgrade(connection, migrations)
+
+
+def refuse_newer(connection: Connection, migrations: Path, place: str) -> str:
+    """Gives the database's revision."""
+    found: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
+    if found not in _revisions(migrations):
         raise BadInput(f"{place} was written by a newer flakeproof; upgrade this one")
-    if found != known[-1]:
-        _upgrade(connection, migrations)
+    return found
+
+
+def _revisions(migrations: Path) -> set[str]:
+    """Alembic is slow to import, and a migration's file name starts with its revision."""
+    return {path.name.partition("_")[0] for path in migrations.glob("[0-9]*.py")}
 
 
 def _upgrade(connection: Connection, migrations: Path) -> None:

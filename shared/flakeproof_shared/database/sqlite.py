@@ -1,6 +1,7 @@
 """A file in the data folder, for the processes of one machine."""
 
 import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
+from flakeproof_shared.identity import digest
 from flakeproof_shared.private_files import private_folder
 
 _OUTAGES = {
@@ -37,6 +39,23 @@ class Sqlite:
             connection.exec_driver_sql("BEGIN")
             yield connection
 
+    @contextmanager
+    def alone(self, key: str, wait: bool) -> Iterator[bool]:
+        path = self._path.with_suffix(f".{digest(key)}.lock")
+        while True:
+            with os.fdopen(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                except BlockingIOError:
+                    break
+                if os.fstat(file.fileno()).st_nlink:  # Otherwise its last holder has removed it.
+                    try:
+                        yield True
+                    finally:
+                        path.unlink(missing_ok=True)
+                    return
+        yield False
+
     def prepare(self, connection: Connection) -> None:
         pass
 
@@ -57,6 +76,8 @@ class Sqlite:
             with self._path.with_suffix(".lock").open("w") as turn:
                 fcntl.flock(turn, fcntl.LOCK_EX)
                 connection.execute("PRAGMA journal_mode=WAL")
+            # One large transaction would otherwise leave a log of its size for good.
+            connection.execute(f"PRAGMA journal_size_limit={1 << 20}")
             connection.execute(f"PRAGMA query_only={query_only}")
 
         return engine

@@ -1,4 +1,4 @@
-"""The one ledger of what models cost, shared by every process with the same data folder."""
+"""The one ledger of what models cost, shared by every process with the same database."""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
@@ -89,7 +89,7 @@ class Spend:
         return SpendChanged(
             repo=repo,
             day=datetime.combine(day, time(), UTC),
-            revision=total["calls"] + total["settled"],
+            revision=self._database.least_revision + total["calls"] + total["settled"],
             calls=total["calls"],
             input_tokens=tokens.prompt,
             output_tokens=tokens.output,

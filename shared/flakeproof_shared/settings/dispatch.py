@@ -84,6 +84,7 @@ class DispatchSettings(BaseModel):
     """JQL for the issues that the incident index holds."""
     root_cause_field: str | None = None
     settle_seconds: float = Field(default=60, ge=0)
+    audit_days: float = Field(default=400, ge=60)
     escalate_hours: float = Field(default=24, gt=0)
     digest_hour: int = Field(default=2, ge=0, le=23)
 

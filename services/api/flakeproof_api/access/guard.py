@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
 from fastapi import Depends, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.types import ASGIApp, Receive, Send
@@ -12,6 +13,8 @@ from starlette.types import Scope as Connection
 from flakeproof_api.access.grants import Grant, Scope
 from flakeproof_api.access.rates import Rates
 from flakeproof_api.access.tokens import Tokens
+from flakeproof_shared.errors import DatabaseAway
+from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.subjects import checked_repo
 
 _REFUSALS_PER_SECOND = 10
@@ -25,10 +28,14 @@ class Door:
         self.tokens = tokens
         self._granted, self._refused = Rates(per_second), Rates(_REFUSALS_PER_SECOND)
 
-    def admit(
+    async def admit(
         self, request: Request, secret: str, *kinds: Literal["token", "loan", "session"]
     ) -> Grant | None:
-        if grant := self.tokens.grant_of(secret, *kinds):
+        try:
+            grant = await run_in_threadpool(self.tokens.grant_of, secret, *kinds)
+        except DatabaseAway as error:
+            raise come_back_later(error) from None
+        if grant:
             self._granted.spend(grant.name)
         else:
             self.note_refusal(request)
@@ -47,13 +54,21 @@ class Guard:
         if scope["type"] == "http" and f"{scope['path']}/".startswith("/api/"):
             request = Request(scope)
             try:
-                request.state.grant = self._door.admit(request, bearer_of(request), "token", "loan")
+                request.state.grant = await self._door.admit(
+                    request, bearer_of(request), "token", "loan"
+                )
                 if request.state.grant is None:
                     problem = "the token is missing, wrong, expired or revoked"
                     raise HTTPException(401, problem, {"WWW-Authenticate": "Bearer"})
             except HTTPException as refusal:
                 app = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
         await app(scope, receive, send)
+
+
+def come_back_later(error: DatabaseAway) -> HTTPException:
+    """The caller may be anyone, so only the log and readiness say why."""
+    log.warning("%s", error)
+    return HTTPException(503, "the database is away; try again shortly", {"Retry-After": "5"})
 
 
 def bearer_of(request: Request) -> str:

@@ -24,6 +24,8 @@ DEFAULT = "default"
 OWNER = "owner"
 LINK_LIFE = timedelta(hours=1)
 SESSION_LIFE = timedelta(days=14)
+MOST_SESSIONS = 200
+"""Of one token. Another sign-in ends the oldest."""
 _LOAN_LIFE = timedelta(minutes=10)
 _ALL = "tokens"
 
@@ -32,9 +34,8 @@ Kind = Literal["token", "loan", "link", "session"]
 
 class Tokens:
     def __init__(self, settings: Settings) -> None:
-        database = open_database(settings, "tokens", Path(__file__).parent / "migrations")
-        self._database = database
-        self._table = database.tables["tokens"]
+        self._database = open_database(settings, "tokens", Path(__file__).parent / "migrations")
+        self._table = self._database.tables["tokens"]
 
     def create(
         self,
@@ -108,6 +109,11 @@ class Tokens:
         with self._database.writing(_ALL) as connection:
             connection.execute(delete(self._table).filter_by(hash=_hash(secret), kind="session"))
 
+    def end_sessions(self) -> None:
+        """Links and loans too. A backup holds some that have since been used or ended."""
+        with self._database.writing(_ALL) as connection:
+            connection.execute(delete(self._table).where(self._table.c.kind != "token"))
+
     def grant_of(self, secret: str, *kinds: Kind) -> Grant | None:
         with self._database.reading() as connection:
             return self._find(connection, _hash(secret), *kinds)
@@ -136,6 +142,11 @@ class Tokens:
         life: timedelta | None = None,
     ) -> str:
         self._forget_expired(connection)
+        if kind == "session":
+            table = self._table
+            latest = select(table.c.hash).filter_by(kind=kind, name=grant.name)
+            surplus = latest.order_by(table.c.expires.desc()).offset(MOST_SESSIONS - 1)
+            connection.execute(delete(table).where(table.c.hash.in_(surplus)))
         secret = secret or f"fp{secrets.token_hex(24)}"
         expires = datetime.now(UTC) + life if life else grant.expires
         row = {"hash": _hash(secret), "kind": kind, "name": grant.name, "parent": parent}

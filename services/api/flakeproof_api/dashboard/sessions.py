@@ -37,7 +37,7 @@ def remember(request: Request, response: Response, secret: str) -> None:
 async def _session(request: Request) -> Session:
     door: Door = request.app.state.door
     secret = request.cookies.get(cookie_name(request))
-    if secret and (grant := door.admit(request, secret, "session")):
+    if secret and (grant := await door.admit(request, secret, "session")):
         return Session(grant, secret)
     here = f"{request.url.path}?{request.url.query}".rstrip("?")
     back = f"?{urlencode({'next': here})}" if request.method == "GET" and here != "/" else ""

@@ -8,12 +8,14 @@ from typing import Annotated
 
 import nats.errors
 from fastapi import APIRouter, Header, HTTPException, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from nats.js import api
 
 from flakeproof_api.access.guard import Caller, Repos, bearer_of
 from flakeproof_api.backend import Backend
 from flakeproof_shared import subjects
+from flakeproof_shared.errors import DatabaseAway
 from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.runtime.queues import PUBLIC
 
@@ -57,7 +59,7 @@ def event_routes(backend: Backend) -> APIRouter:
             streams[grant.name] += 1
             try:
                 # The client then connects again, and goes on from the last id that it saw.
-                with suppress(nats.errors.Error):
+                with suppress(nats.errors.Error, DatabaseAway):
                     async for event in events(repos, kind, after, may_go_on):
                         yield event
             finally:
@@ -84,7 +86,7 @@ def event_routes(backend: Backend) -> APIRouter:
                 batch = []
                 with suppress(TimeoutError):
                     batch = await source.fetch(1, timeout=2)
-                if not may_go_on():
+                if not await run_in_threadpool(may_go_on):
                     return
                 for message in batch:
                     if repos is None or subjects.repo_of(message.subject) in repos:

@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -21,6 +22,7 @@ _DOWNLOAD_SECONDS = 300
 _SILENCE_SECONDS = 15
 _ERROR_BYTES = 64 << 10
 _LONGEST_WAIT = 3600
+_CHECK: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
@@ -50,6 +52,16 @@ class Answer:
     body: Any
     next_page: str | None
     location: str | None
+
+
+@contextmanager
+def before_each_call(check: Callable[[], None]) -> Iterator[None]:
+    """Whatever `check` raises keeps the call from being made."""
+    earlier = _CHECK.set(check)
+    try:
+        yield
+    finally:
+        _CHECK.reset(earlier)
 
 
 class Remote:
@@ -117,6 +129,8 @@ class Remote:
                 if (patience := patience - wait) < 0:
                     raise Later(f"{self.name} is rate-limited or silent", wait)
                 time.sleep(wait)
+            if check := _CHECK.get():
+                check()
             data = BytesIO()
             reply = self._send(request, data, JSON_BYTES, SECONDS)
             wait = _wait_asked(reply.headers)

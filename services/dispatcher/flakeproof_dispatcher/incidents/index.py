@@ -104,7 +104,8 @@ class Index:
         """The keys for each test."""
         found: dict[str, list[str]] = {}
         with self._database.reading() as connection:
-            for row in connection.execute(select(self._links).filter_by(repo=repo)):
+            ours = select(self._links).filter_by(repo=repo)
+            for row in connection.execute(ours.order_by(*self._links.primary_key)):
                 found.setdefault(row.test_id, []).append(row.key)
         return found
 

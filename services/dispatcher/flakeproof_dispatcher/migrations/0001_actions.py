@@ -37,7 +37,8 @@ def upgrade() -> None:
     )
     op.create_table(
         "actions",
-        sa.Column("action_id", sa.Text, primary_key=True),
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("action_id", sa.Text, nullable=False, unique=True),
         sa.Column("repo", sa.Text, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
@@ -52,5 +53,6 @@ def upgrade() -> None:
         "ledger",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("announced", sa.Boolean, nullable=False, index=True),
+        sa.Column("at", sa.Float, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
     )

@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import dropwhile
+from typing import Any
+
+from sqlalchemy import Row
 
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, DEFAULT, EXCUSES, FAILING, OPEN, code_of
@@ -140,14 +142,18 @@ def _groups(desk: Desk, repo: str) -> list[Group]:
     return [Group(origin=o, members=found, last_failed=times[o]) for o, found in members.items()]
 
 
-def _tests(desk: Desk, repo: str) -> Iterator[tuple[str, str, Member, float]]:
+def streaks(desk: Desk, repo: str) -> dict[str, list[Row[Any]]]:
+    """For each test that fails on a default branch, its failures there since that began."""
     failing = desk.records.all(repo, "test", Standing, tag=FAILING)
-    rows = defaultdict(list)
+    found: dict[str, list[Row[Any]]] = {test_id: [] for test_id in sorted(failing)}
     for row in desk.facts.of_failing_tests(repo):
-        rows[row.test_id].append(row)
-    for test_id, test in sorted(failing.items()):
-        since = test.failing_since
-        streak = dropwhile(lambda row: row.code != since, rows[test_id])  # noqa: B023
+        if found[row.test_id] or row.code == failing[row.test_id].failing_since:
+            found[row.test_id].append(row)
+    return found
+
+
+def _tests(desk: Desk, repo: str) -> Iterator[tuple[str, str, Member, float]]:
+    for test_id, streak in streaks(desk, repo).items():
         real = [row for row in streak if row.verdict not in EXCUSES]
         if any(row.verdict == "defect" for row in real):
             member = Member(run_id=real[0].run_id, signature=real[0].signature)

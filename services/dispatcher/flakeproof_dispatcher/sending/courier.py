@@ -5,7 +5,7 @@ looked for, and only when it is known not to have arrived is it planned and sent
 """
 
 from flakeproof_dispatcher.actions import Action
-from flakeproof_dispatcher.clients.http import InDoubt, Later
+from flakeproof_dispatcher.clients.http import InDoubt, Later, before_each_call
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY
 from flakeproof_dispatcher.sending import Outcome, Sender, messages, trackers
@@ -15,6 +15,8 @@ from flakeproof_shared.runtime.logs import locate, log
 
 # A request that was cut off may still be at work on the other side.
 IN_FLIGHT_SECONDS = 60
+# A call begins within this long of the doubt's time, and takes 45 s at most.
+_LEASE_SECONDS = 5
 FOLLOW_SECONDS = 60
 _LONGEST_PAUSE = 600
 _BY_PLACE: dict[str, type[Sender]] = {
@@ -68,9 +70,29 @@ def _send(desk: Desk, sender: Sender) -> None:
         desk.actions.step(action, "failed", "it could not be sent for a day")
     else:
         cursor = sender.cursor() or action.cursor
+        if found := _sent_since_backup(desk, sender, cursor):
+            if not action.is_editable:
+                _finish(desk, action, found)
+                return
+            action = action.model_copy(update={"remote": found.remote})
         sender.action = desk.actions.save(action, doubted=desk.clock(), cursor=cursor)
-        outcome = sender.send()
+        with before_each_call(lambda: _renew_doubt(desk, sender)):
+            outcome = sender.send()
         _finish(desk, sender.action, outcome)
+
+
+def _sent_since_backup(desk: Desk, sender: Sender, cursor: str) -> Outcome | None:
+    action = sender.action
+    if action.proposed >= desk.records.database.restored:
+        return None
+    supposed = action.model_copy(update={"doubted": action.proposed, "cursor": cursor})
+    return type(sender)(desk, supposed).find()
+
+
+def _renew_doubt(desk: Desk, sender: Sender) -> None:
+    """This fails once the turn is lost, so no call outlasts the wait of the turn's next holder."""
+    if desk.clock() > (sender.action.doubted or 0) + _LEASE_SECONDS:
+        sender.action = desk.actions.save(sender.action, doubted=desk.clock())
 
 
 def _resolve(desk: Desk, sender: Sender) -> None:

@@ -1,9 +1,11 @@
 """The chance that a model fixes a kind of failure, from how it has fared."""
 
+import time
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import func, insert, select
+from sqlalchemy import delete, func, insert, select
 
+from flakeproof_healer.learning.memory import KEPT_DAYS
 from flakeproof_shared.database import Database
 from flakeproof_shared.messages.repairs import Odds
 from flakeproof_shared.settings.models import AgentPolicy
@@ -43,12 +45,17 @@ class Predictor:
             skipped=skipped,
             asks_next=chance >= self._policy.least_odds
             or skipped + 1 >= self._policy.explore_every,
-            revision=last_skip or (latest[0].id if latest else 0),
+            revision=self._database.least_revision + (last_skip or (latest[0].id if latest else 0)),
         )
 
     def note(self, kind: Kind, result: Literal["fixed", "failed", "skipped"]) -> None:
+        row, own, now = self._table.c, kind._asdict(), time.time()
+        tried = select(row.id).filter_by(**own).where(row.result != "skipped")
         with self._database.writing("results") as connection:
-            connection.execute(insert(self._table), {**kind._asdict(), "result": result})
+            connection.execute(insert(self._table), {**own, "result": result, "noted": now})
+            first = connection.scalar(tried.order_by(row.id.desc()).offset(WINDOW - 1).limit(1))
+            connection.execute(delete(self._table).filter_by(**own).where(row.id < (first or 0)))
+            connection.execute(delete(self._table).where(row.noted < now - KEPT_DAYS * 86_400))
 
     def all(self) -> list[Odds]:
         columns = [self._table.c[name] for name in Kind._fields]

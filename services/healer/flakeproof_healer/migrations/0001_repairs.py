@@ -36,7 +36,9 @@ def upgrade() -> None:
             sa.Column(name, sa.Text, nullable=False)
             for name in ("model", "cause", "error", "result")
         ),
-        sa.Index("results_by_kind", "model", "cause", "error"),
+        sa.Column("noted", sa.Float, nullable=False, index=True),
+        sa.Index("results_by_kind", "model", "cause"),
+        sqlite_autoincrement=True,
     )
     op.create_table(
         "orders",

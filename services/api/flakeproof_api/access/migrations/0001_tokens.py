@@ -14,7 +14,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("parent", sa.Text),
-        sa.Column("expires", sa.Float),
+        sa.Column("expires", sa.Float, index=True),
         sa.Column("revoked", sa.Boolean, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
+        sa.Index("tokens_by_name", "name", "kind"),
     )
