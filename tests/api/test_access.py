@@ -107,3 +107,23 @@ def test_the_guard_answers_429_to_a_token_or_an_address_and_locks_no_other_out(t
     ]
     assert [answer.status_code for answer in answers] == [200, 429, 401, 429, 200]
     assert int(answers[1].headers["Retry-After"]) > 0
+
+
+def test_one_more_sign_in_ends_the_oldest_session(on_each_engine, monkeypatch):
+    monkeypatch.setattr("flakeproof_api.access.tokens.MOST_SESSIONS", 3)
+    tokens = Tokens(on_each_engine)
+    ana, ben = (tokens.create(name, ["read"]) for name in ("ana", "ben"))
+    sessions = [tokens.sign_in(token, "token") for token in (ben, ana, ana, ana, ana)]
+    assert [bool(tokens.grant_of(each, "session")) for each in sessions] == [1, 0, 1, 1, 1]
+
+
+def test_while_the_database_is_away_nobody_is_told_that_their_token_is_wrong(postgres):
+    url = postgres.new_database()
+    tokens = Tokens(Settings(database_url=url))
+    client = TestClient(guard.Guard(Response("in"), guard.Door(tokens, 100)))
+    client.headers["Authorization"] = f"Bearer {tokens.create('ci', ['upload'])}"
+    with postgres.away(url):
+        answer = client.post("/api/v1/reports")
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
+    assert "the database is away" in answer.json()["detail"]
+    assert client.post("/api/v1/reports").text == "in"

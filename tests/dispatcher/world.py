@@ -52,7 +52,7 @@ class World:
         self.settings = Settings(**defaults | settings)
         self.desk = Desk(self.settings, self, lambda: self.now)
         self.dispatcher = Dispatcher(self.desk)
-        self._history = open_store(Settings(data_dir=self.folder))
+        self._history = open_store(self.settings)
         self._scoring = Scoring(self._history, self.settings)
         return self
 

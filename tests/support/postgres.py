@@ -22,17 +22,17 @@ from tests.support.processes import eventually, free_port
 PASSWORD = "never-shown-7c1d"
 
 
-def _programs():
+def program(name):
     """Debian keeps the server's programs off the PATH."""
     on_path = shutil.which("initdb")
     found = [Path(on_path)] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     require(found, "PostgreSQL's server programs (initdb)")
-    return found[-1].resolve().parent
+    return found[-1].resolve().with_name(name)
 
 
 class PostgresServer:
     def __init__(self, folder):
-        self.programs, self.folder, self.process = _programs(), folder, None
+        self.folder, self.process = folder, None
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.getuid() == 0 else None
         (folder / "password").write_text(PASSWORD)
@@ -96,9 +96,9 @@ class PostgresServer:
         except psycopg.OperationalError:
             return None
 
-    def _spawn(self, program, *words):
+    def _spawn(self, name, *words):
         with (self.folder / "log").open("a") as log:
-            command = [self.programs / program, *words]
+            command = [program(name), *words]
             return subprocess.Popen(
                 command, cwd=self.folder, user=self._user, stdout=log, stderr=log
             )

@@ -96,3 +96,18 @@ def test_a_report_is_redacted_and_its_text_cannot_leave_its_fence():
     report = markdown(Redacted(finish(repair, "shop", "local"), PresidioRedactor()))
     assert "jane" not in report and "Held: patch" in report
     assert "````text\n```\n# <EMAIL_ADDRESS:" in report and "<script>\n````" in report
+
+
+def test_results_that_no_longer_count_are_dropped(on_each_engine):
+    database = open_healer_database(on_each_engine)
+    predictor = Predictor(database, on_each_engine.agent)
+    kind, rare = Kind("m", "timing", "Error"), Kind("m", "clock", "Error")
+    predictor.note(rare, "fixed")
+    for result in ["fixed"] * 30 + ["failed", "skipped"] * 5:
+        predictor.note(kind, result)
+    assert [(each.tries, each.fixed, each.skipped) for each in predictor.all()] == [
+        (1, 1, 0),
+        (20, 15, 1),
+    ]
+    with database.reading() as connection:
+        assert len(connection.execute(database.tables["model_results"].select()).all()) == 26
