@@ -7,6 +7,10 @@ if TYPE_CHECKING:
     from pydantic import ValidationError
 
 
+class Taken(Exception):
+    """Another worker is at the same job. The message should come again later."""
+
+
 class BadInput(Exception):
     """The input can never work, so trying again is pointless.
 
@@ -19,7 +23,11 @@ class Stopped(Exception):
     """The process is shutting down; the job was left unfinished and should run again."""
 
 
-class DatabaseAway(Stopped):
+class Away(Stopped):
+    """Something that the job needs is away. A service waits for it, for as long as that takes."""
+
+
+class DatabaseAway(Away):
     """The database cannot serve just now. That is no fault of the job, which should run again.
 
     The transaction in hand was rolled back, or committed if only the answer was lost. The text

@@ -37,6 +37,7 @@ def demo(tmp_path_factory):
                 server.post("reports", report, repo=storefront.REPO, **details).status_code == 202
             )
         server.verdicts(storefront.REPO)
+        eventually(lambda: server.actions(storefront.REPO), 240)  # The dispatcher plans in rounds.
         yield server
     finally:
         process.terminate()

@@ -9,6 +9,8 @@ import socket
 from importlib import import_module
 from typing import NoReturn
 
+import uvloop
+
 from flakeproof.connection import add_data_dir_flag
 from flakeproof.stack import API_PORT, SERVICES
 from flakeproof_shared.errors import BadInput
@@ -39,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput(f"cannot listen on {args.host}:{port}: {error}") from None
     os.umask(0o077)
     configure_logging(args.name)
-    asyncio.run(_serve(args.name, settings, listener))
+    uvloop.run(_serve(args.name, settings, listener))
 
 
 async def _serve(name: str, settings: Settings, listener: socket.socket) -> NoReturn:

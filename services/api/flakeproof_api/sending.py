@@ -8,6 +8,7 @@ import nats.errors
 from fastapi import HTTPException
 from nats.js import JetStreamContext
 
+from flakeproof_api.room import Room
 from flakeproof_shared.messages.base import Message, Record
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.bus import headers_for
@@ -20,18 +21,27 @@ class Accepted(Record):
 
 
 async def store(
-    js: JetStreamContext, subject: str, body: IO[bytes], headers: dict[str, str]
+    js: JetStreamContext,
+    subject: str,
+    body: IO[bytes],
+    headers: dict[str, str],
+    room: Room | None = None,
 ) -> Accepted:
     """202 means stored: from here on, it is not lost."""
     correlation_id.set(str(uuid4()))
     try:
+        if room and not await room.admits(subject, body.seek(0, io.SEEK_END)):
+            raise not_stored("this repository has filled its share of the queue")
         await queues.send(js, subject, body, {**headers, CORRELATION_HEADER: correlation_id.get()})
     except nats.errors.Error as error:
         log.warning("not stored: %s", error)
-        problem = "it was not stored: NATS is away, or the queue is full"
-        raise HTTPException(503, problem, {"Retry-After": "5"}) from None
+        raise not_stored("NATS is away, or the queue is full") from None
     log.info("stored")
     return Accepted(correlation_id=correlation_id.get())
+
+
+def not_stored(why: str) -> HTTPException:
+    return HTTPException(503, f"it was not stored: {why}", {"Retry-After": "5"})
 
 
 async def send(js: JetStreamContext, message: Message) -> Accepted:

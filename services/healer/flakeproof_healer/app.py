@@ -1,5 +1,6 @@
 """The healer service. It runs the code of configured repositories only."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from flakeproof_healer.ledger import Ledger
 from flakeproof_healer.mending import Mender, Workshop
 from flakeproof_healer.recorded import Orders
 from flakeproof_healer.root_cause import finish
-from flakeproof_shared.errors import BadInput
+from flakeproof_healer.sandbox.docker import remove_abandoned
+from flakeproof_healer.sandbox.engine import Watch, watched_engine
+from flakeproof_shared.errors import BadInput, Taken
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.baselines import fitted
 from flakeproof_shared.messages.follow_ups import ProofRequested, PullRequestEnded
@@ -61,19 +64,25 @@ class _Healer:
     def sweep(self) -> None:
         self._orders.forget_old()
         records.forget_old(self._shop.records, self._settings.retention_days)
+        if self._settings.repositories and self._sandbox_name == "docker":
+            remove_abandoned()
 
     def _serve(
         self, request: RepairRequested, delivery: Delivery, patch: bytes | None = None
     ) -> None:
         if request.repo not in self._settings.repositories:
             raise BadInput("the repository is not among the healer's `repositories`")
-        if repair := self._repair(request, delivery, patch):
-            about = request.model_dump(include={"test_id", "name", "commit"})
-            about["baselines"] = fitted(repair.baselines, _IMAGE_BYTES)
-            # Published first: a crash before the note repeats the repair, and never loses it.
-            self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
-            self._ledger.note(request, repair)
-            REPAIRS.labels(repair.outcome).inc()
+        with self._ledger.repairing(request) as ours:
+            if not ours:
+                raise Taken
+            if repair := self._repair(request, delivery, patch):
+                about = request.model_dump(include={"test_id", "name", "commit"})
+                about["baselines"] = fitted(repair.baselines, _IMAGE_BYTES)
+                self._ledger.confirm_turn(request)
+                # Published first: a crash before the note repeats the repair, and never loses it.
+                self._bus.publish(finish(repair, request.repo, self._sandbox_name, **about))
+                self._ledger.note(request, repair)
+                REPAIRS.labels(repair.outcome).inc()
 
     def _repair(
         self, request: RepairRequested, delivery: Delivery, patch: bytes | None
@@ -96,14 +105,17 @@ class _Healer:
         url = settings.repositories[request.repo].url
         cache = settings.data_dir / "git" / digest(request.repo)
         try:
-            with checkout(url, request.commit, cache, stop) as tree:
+            with (
+                self._engine() as engine,
+                checkout(url, request.commit, cache, stop) as tree,
+            ):
                 if recurred := present(merged, partial(_read, tree)):
                     self._ledger.forget(request)
                     memory.note_recurrence(recurred)
                 elif not is_new:
                     return None
                 log.info("repairing test %s", request.test_id)
-                return heal(
+                repair = heal(
                     tree,
                     request.test_id,
                     configured_sandbox(request.repo, tree, request.name, self._shop),
@@ -113,11 +125,17 @@ class _Healer:
                     recorded=self._orders.of(request),
                     mender=mender,
                 )
+                if engine and repair.outcome != "fixed":
+                    engine.raise_if_interrupted()
+                return repair
         except BadInput as error:
             return Repair(outcome="error", reason=str(error)) if is_new else None
         except GitFailed as error:
             log.warning("cannot fetch the repository: %s", error)
             raise
+
+    def _engine(self) -> AbstractContextManager[Watch | None]:
+        return watched_engine() if self._sandbox_name == "docker" else nullcontext()
 
 
 def _read(tree: Path, name: str) -> bytes | None:

@@ -3,8 +3,10 @@
 import asyncio
 import io
 import threading
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
+from itertools import islice
 from typing import IO, TypeVar
 
 import nats.errors
@@ -20,6 +22,7 @@ from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, l
 
 T = TypeVar("T")
 
+_IN_FLIGHT = 64
 _REDACTION_SECONDS = 20
 _INSPECTION_SECONDS = 150
 # A character can take six bytes as JSON, and its placeholder more.
@@ -45,6 +48,20 @@ class Bus:
     def send(self, subject: str, body: bytes) -> None:
         headers = headers_for(subject, body)
         self.call(lambda: queues.send(self.js, subject, io.BytesIO(body), headers))
+
+    def send_all(self, messages: Iterable[tuple[str, bytes]]) -> None:
+        """Subjects and bodies, with no round trip for each."""
+        tagged = ((subject, body, headers_for(subject, body)) for subject, body in messages)
+        while some := list(islice(tagged, _IN_FLIGHT)):
+            self.call(partial(self._send_rest, some))
+
+    async def _send_rest(self, unsent: list[tuple[str, bytes, dict[str, str]]]) -> None:
+        """Leaves in the list those that were not stored."""
+        sends = (queues.send(self.js, to, io.BytesIO(body), tags) for to, body, tags in unsent)
+        errors = await asyncio.gather(*sends, return_exceptions=True)
+        unsent[:] = [message for message, error in zip(unsent, errors, strict=True) if error]
+        for error in filter(None, errors):
+            raise error
 
     def forward(self, subject: str, body: IO[bytes], headers: Mapping[str, str]) -> None:
         """Pass a file on without reading it into memory."""
@@ -96,10 +113,9 @@ class Bus:
 
 def headers_for(subject: str, body: bytes) -> dict[str, str]:
     """JetStream drops a second copy of the same message, as after a crash before the ack."""
-    return {
-        api.Header.MSG_ID.value: sha256(subject.encode() + b" " + body).hexdigest(),
-        CORRELATION_HEADER: correlation_id.get(),
-    }
+    content = sha256(f"{subject} ".encode())
+    content.update(body)
+    return {api.Header.MSG_ID.value: content.hexdigest(), CORRELATION_HEADER: correlation_id.get()}
 
 
 def _batches(texts: list[str]) -> Iterator[list[str]]:

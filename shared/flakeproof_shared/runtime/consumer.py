@@ -1,126 +1,203 @@
 """Takes each message to its end: handled, retried later, handed back or dead-lettered."""
 
 import asyncio
-import io
-import re
+import json
+import math
 import time
-from collections.abc import Callable
+from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import nats.errors
 from nats.aio.msg import Msg
 
-from flakeproof_shared.errors import BadInput, Stopped
-from flakeproof_shared.identity import digest
-from flakeproof_shared.runtime import dead_letters, metrics, queues
-from flakeproof_shared.runtime.bus import Bus
-from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, locate, log
+from flakeproof_shared.errors import BadInput, Stopped, Taken
+from flakeproof_shared.runtime import dead_letters, queues
+from flakeproof_shared.runtime.handling import BATCH_SECONDS, Handler, delivery_of
+from flakeproof_shared.runtime.logs import correlation_id, locate, log
 from flakeproof_shared.runtime.service import Delivery
 
 RETRY_DELAYS: tuple[float, ...] = (1, 5, 20, 60)
 GRACE_SECONDS = 8
-SWEEP_SECONDS: float = 5
-_HEARTBEAT_SECONDS = 1
-# A message that keeps coming back unanswered is killing the process that takes it.
-MAX_DELIVERIES = 10
+TAKEN_SECONDS: float = 10
+# A message that keeps coming back unanswered may be killing the process that takes it, or may
+# only have been in hand each time. So it is never given up, but tried ever more rarely.
+SUSPECT_DELIVERIES = 10
+FIRST_REST: float = 2
+_LONGEST_REST = 3600
+_BATCH_MESSAGES, _BATCH_BYTES = 64, 8 << 20
+_BUSY_A_SECOND = 20
+_FAILURES_REMEMBERED = 20_000
 
 
-@dataclass(frozen=True)
 class Consumer:
-    service: str
-    queue: queues.Queue
-    handle: Callable[[Delivery], None]
-    bus: Bus
-    turn: asyncio.Lock
-    """Held while any of the service's handlers, or its sweep, runs."""
+    def __init__(self, handler: Handler, linger: float) -> None:
+        self.handler, self._bus, self._linger = handler, handler.bus, linger
+        self.latest: Delivery | None = None
+        self.idle_since: float | None = 0
+        """None while it has messages in hand."""
+        self._in_hand: list[Msg] = []
+        self.batch_size = 1
+        self._lately: deque[float] = deque([-math.inf], maxlen=_BUSY_A_SECOND)
+        """When the last few messages were taken."""
+        self._failures: dict[int, int] = {}
+        """By sequence. NATS's count of deliveries would include crashes and outages."""
 
-    def __post_init__(self) -> None:
-        # Series that start at zero, so that a rate sees the first message.
-        for outcome in metrics.OUTCOMES:
-            metrics.MESSAGES.labels(self.service, outcome)
-        metrics.HANDLING.labels(self.service)
-        metrics.LATENCY.labels(self.service)
-
-    async def consume(self, message: Msg) -> None:
-        correlation_id.set(_correlation_id(message))
-        started = time.monotonic()
+    async def consume(self, first: Msg) -> None:
+        self._in_hand, self.idle_since = [first], None
         try:
-            outcome = await self._with_heartbeats(message)
+            self.latest = _delivery(first)
+            if _is_plain(first):
+                await self._fill_batch(self.latest.waiting)
+            began, taken = time.monotonic(), len(self._in_hand)
+            self._lately.extend([began] * taken)
+            await self._settle_together()
+            while self._in_hand:
+                await self._settle_alone(self._in_hand[0])
+                del self._in_hand[:1]
+            if self.handler.queue is not queues.REPAIRS:
+                fitting = int(taken * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
+                self.batch_size = max(min(fitting, 4 * self.batch_size, _BATCH_MESSAGES), 1)
         except Stopped:
-            outcome = "handed_back"
+            await self._hand_back()
+        except Exception:
+            # Left unanswered, the messages come again by themselves.
+            log.exception("could not settle a message")
+        finally:
+            self._in_hand, self.idle_since = [], time.monotonic()
+
+    async def send_heartbeats(self) -> None:
+        """They keep the messages in hand from going to a replica."""
+        while True:
+            await asyncio.sleep(queues.ACK_WAIT_SECONDS / 5)
+            with suppress(nats.errors.Error):
+                for message in list(self._in_hand):
+                    await message.in_progress()
+
+    async def finish(self) -> None:
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._in_hand and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+        await self._hand_back()
+
+    async def _hand_back(self) -> None:
+        unfinished, self._in_hand = self._in_hand, []
+        for message in unfinished:
+            self.handler.count("handed_back", [_delivery(message)], 0)
             with suppress(nats.errors.Error):
                 await message.nak()
-        except Exception:
-            # Left unanswered, the message comes again by itself.
-            log.exception("could not settle a message")
-            outcome = "retried"
-        seconds = time.monotonic() - started
-        metrics.MESSAGES.labels(self.service, outcome).inc()
-        metrics.HANDLING.labels(self.service).observe(seconds)
-        log.info("%s in %.3f s", outcome, seconds)
 
-    async def _with_heartbeats(self, message: Msg) -> str:
-        job = asyncio.create_task(self._settle(message))
-        grace: float = GRACE_SECONDS
-        while not (await asyncio.wait([job], timeout=_HEARTBEAT_SECONDS))[0]:
-            if self.bus.stop.is_set() and (grace := grace - _HEARTBEAT_SECONDS) <= 0:
-                job.cancel()
-                raise Stopped
-            with suppress(nats.errors.Error):
-                await message.in_progress()
-        return job.result()
+    async def _fill_batch(self, waiting: int) -> None:
+        room = self.batch_size - 1
+        if self._linger and waiting < room and time.monotonic() < self._lately[0] + 1:
+            await asyncio.sleep(self._linger)
+            waiting = room
+        if more := min(waiting, room):
+            await self._take(more)
 
-    async def _settle(self, message: Msg) -> str:
-        js, headers = self.bus.js, message.headers or {}
-        about = message.metadata
-        tries = about.num_delivered
-        delivery = Delivery(
-            message.subject, headers, io.BytesIO(), about.timestamp, about.num_pending
-        )
-        reason = None
+    async def _take(self, count: int) -> None:
+        """Only what is waiting now. The client's `fetch` would wait to fill its batch."""
+        connection, handler = self._bus.connection, self.handler
+        wanted = json.dumps({"batch": count, "max_bytes": _BATCH_BYTES, "no_wait": True})
+        left, ended = count, asyncio.Event()
+
+        async def receive(message: Msg) -> None:
+            nonlocal left
+            if message.reply and not ended.is_set():
+                self._in_hand.append(message)
+            if not message.reply or not (left := left - 1):
+                ended.set()
+
+        with suppress(nats.errors.Error, TimeoutError):
+            inbox = await connection.subscribe(connection.new_inbox(), cb=receive)
+            try:
+                pull = f"$JS.API.CONSUMER.MSG.NEXT.{handler.queue.stream}.{handler.service}"
+                await connection.publish(pull, wanted.encode(), inbox.subject)
+                async with asyncio.timeout(5):
+                    await ended.wait()
+            finally:
+                ended.set()
+                await inbox.unsubscribe()
+
+    async def _settle_together(self) -> None:
+        if len(plain := list(filter(_is_plain, self._in_hand))) < 2:
+            return
+        began, deliveries = time.monotonic(), list(map(_delivery, plain))
+        if done := await self.handler.together(deliveries):
+            finished = set(map(id, plain[:done]))
+            self._in_hand = [each for each in self._in_hand if id(each) not in finished]
+            for message in plain[:done]:
+                await message.ack()
+            self.handler.count("handled", deliveries[:done], time.monotonic() - began)
+
+    async def _settle_alone(self, message: Msg) -> None:
+        if self._bus.stop.is_set():
+            raise Stopped
+        began, delivery = time.monotonic(), _delivery(message)
+        correlation_id.set(delivery.correlation_id)
+        beyond = message.metadata.num_delivered - SUSPECT_DELIVERIES
+        if beyond > 0 and beyond % 2:
+            rest = min(FIRST_REST * 2 ** min(beyond // 2, 20), _LONGEST_REST)
+            log.error("a message keeps coming back unanswered; it rests for %d s", rest)
+            await message.nak(delay=rest)
+            outcome = "postponed"
+        else:
+            outcome = await self._try(message, delivery)
+        self.handler.count(outcome, [delivery], time.monotonic() - began)
+
+    async def _try(self, message: Msg, delivery: Delivery) -> str:
+        sequence, reason = message.metadata.sequence.stream, None
+        failures = self._failures.pop(sequence, 0) + 1
         try:
-            body = await self.bus.persist(
-                lambda: queues.open_body(js, self.queue, message.data, headers)
-            )
-            delivery = replace(delivery, body=body)
-            if tries > MAX_DELIVERIES:
-                raise BadInput(f"delivered {MAX_DELIVERIES} times and never finished")
-            async with self.turn:
-                await asyncio.to_thread(self.handle, delivery)
+            delivery = await self.handler.opened(delivery)
+            await self.handler.alone(delivery)
+        except queues.Released:
+            pass
+        except Taken:
+            await message.nak(delay=TAKEN_SECONDS)
+            return "postponed"
         except Stopped:
             raise
         except BadInput as error:
             reason = str(error)
         except Exception as error:
-            log.exception("try %d failed", tries)
-            if tries <= len(RETRY_DELAYS):
-                await message.nak(delay=RETRY_DELAYS[tries - 1])
+            log.exception("try %d failed", failures)
+            if failures <= len(RETRY_DELAYS):
+                self._failures[sequence] = failures
+                if len(self._failures) > _FAILURES_REMEMBERED:
+                    del self._failures[next(iter(self._failures))]
+                await message.nak(delay=RETRY_DELAYS[failures - 1])
                 return "retried"
-            reason = f"failed {tries} times, last with {locate(error)}"
-        if reason is not None:
-            log.error("dead letter: %s", reason)
-            await dead_letters.bury(js, self.service, delivery, reason)
-        delivery.body.close()
-        await message.ack_sync(timeout=5)
-        await queues.release(js, self.queue, headers)
-        metrics.LATENCY.labels(self.service).observe(time.time() - delivery.received.timestamp())
+            reason = f"failed {failures} times, last with {locate(error)}"
+        with delivery.body:
+            if reason is not None and not await self._bury(delivery, sequence, reason):
+                await message.nak(delay=RETRY_DELAYS[-1])
+                return "postponed"
+        if queues.OBJECT_HEADER in delivery.headers:
+            await message.ack_sync(timeout=5)
+            await queues.release(self._bus.js, self.handler.queue, delivery.headers)
+        else:
+            await message.ack()
         return "handled" if reason is None else "dead_lettered"
 
-
-async def keep_sweeping(sweep: Callable[[], None], turn: asyncio.Lock) -> None:
-    while True:
+    async def _bury(self, delivery: Delivery, sequence: int, reason: str) -> bool:
+        """With no room for its letter, the message stays where it is, and blocks no other."""
         try:
-            async with turn:
-                await asyncio.to_thread(sweep)
-        except Exception:
-            log.exception("a sweep failed")
-        await asyncio.sleep(SWEEP_SECONDS)
+            await dead_letters.bury(self._bus.js, self.handler.service, delivery, sequence, reason)
+        except (nats.errors.Error, BadInput) as error:
+            log.error("cannot store a dead letter (%s): %s", reason, error)
+            return False
+        log.error("dead letter: %s", reason)
+        return True
 
 
-def _correlation_id(message: Msg) -> str:
-    """The sender's, if it is plainly an id; other text would reach the logs unredacted."""
-    given = (message.headers or {}).get(CORRELATION_HEADER, "")
-    if re.fullmatch(r"[0-9a-f]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", given):
-        return given
-    return digest(message.metadata.stream, str(message.metadata.sequence.stream), message.subject)
+def _delivery(message: Msg) -> Delivery:
+    about = message.metadata
+    return delivery_of(
+        message.subject, message.headers, message.data, about.timestamp, about.num_pending
+    )
+
+
+def _is_plain(message: Msg) -> bool:
+    """Others are handled alone: they may be large, or have failed before."""
+    is_new = message.metadata.num_delivered == 1
+    return is_new and queues.OBJECT_HEADER not in (message.headers or {})

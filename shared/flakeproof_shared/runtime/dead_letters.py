@@ -7,11 +7,11 @@ with the original subject and headers, then the original bytes.
 import asyncio
 import json
 import shutil
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import IO
 from urllib.parse import quote, unquote
 
 from nats.js import JetStreamContext, api
@@ -34,7 +34,9 @@ class DeadLetter:
     reason: str
 
 
-async def bury(js: JetStreamContext, service: str, delivery: Delivery, reason: str) -> None:
+async def bury(
+    js: JetStreamContext, service: str, delivery: Delivery, sequence: int, reason: str
+) -> None:
     # Headers that instruct JetStream, such as the id it drops duplicates by, must not be replayed.
     kept = {
         key: value
@@ -42,7 +44,7 @@ async def bury(js: JetStreamContext, service: str, delivery: Delivery, reason: s
         if key != queues.OBJECT_HEADER and not key.lower().startswith("nats-")
     }
     headers = {
-        api.Header.MSG_ID.value: f"{service} {delivery.received.isoformat()}",
+        api.Header.MSG_ID.value: f"{service} {sequence} {delivery.received.isoformat()}",
         CORRELATION_HEADER: correlation_id.get(),
         "received": delivery.received.isoformat(timespec="seconds"),
         "reason": quote(reason[:1000]),
@@ -76,12 +78,20 @@ async def replay(js: JetStreamContext, letter_id: int) -> None:
         stored = await js.get_msg(DEAD.stream, letter_id)
     except NotFoundError:
         raise BadInput(f"there is no dead letter {letter_id}") from None
-    letter: IO[bytes] = await queues.open_body(js, DEAD, stored.data or b"", stored.headers or {})
+    try:
+        letter = await queues.open_body(js, DEAD, stored.data or b"", stored.headers or {})
+    except queues.Released:
+        raise BadInput(f"dead letter {letter_id} has just been replayed") from None
     with letter, TemporaryFile() as body:
         original = json.loads(letter.readline())
         shutil.copyfileobj(letter, body)
         subject = original["subject"]
         if queues.PUBLIC.takes(subject):  # Only the gate publishes there.
+            if stored.time and time.time() < stored.time.timestamp() + queues.DUPLICATE_SECONDS:
+                raise BadInput(
+                    f"dead letter {letter_id} would be dropped as a duplicate; "
+                    f"replay it once it is {queues.DUPLICATE_SECONDS} seconds old"
+                )
             subject = subjects.OUTBOUND + subject.removeprefix(subjects.PUBLIC)
         await queues.send(js, subject, body, original["headers"])
     await js.delete_msg(DEAD.stream, letter_id)

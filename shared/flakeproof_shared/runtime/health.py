@@ -11,10 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from flakeproof_shared import subjects
+from flakeproof_shared import probes, subjects
 from flakeproof_shared.runtime import metrics, queues
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.logs import log
+from flakeproof_shared.runtime.provisioning import provision
 from flakeproof_shared.settings import Settings
 
 WATCH_SECONDS: float = 5
@@ -44,7 +45,7 @@ class Health:
                     await self._measure()
                 except NotFoundError:
                     log.warning("a stream or consumer is gone; making it again")
-                    await queues.provision(self.bus.js, self.settings)
+                    await provision(self.bus.connection, self.settings, self.name)
             except nats.errors.Error as error:
                 log.warning("JetStream does not answer: %s", error)
 
@@ -61,14 +62,14 @@ class Health:
         try:
             await self._measure()
         except nats.errors.Error as error:
-            return str(error)
+            return str(error) or "JetStream does not answer"
         return None
 
     async def _alive(self, request: Request) -> Response:
         return JSONResponse({"service": self.name})
 
     async def _ready(self, request: Request) -> Response:
-        trouble = await self._trouble()
+        trouble = await self._trouble() or await asyncio.to_thread(probes.trouble)
         answer = {"service": self.name, "ready": not trouble, "reason": trouble}
         return JSONResponse(answer, status_code=503 if trouble else 200)
 

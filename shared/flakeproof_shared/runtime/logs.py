@@ -21,6 +21,11 @@ def configure_logging(service: str) -> None:
     log.setLevel(logging.INFO)
 
 
+def log_each(event: str, correlation_ids: list[str]) -> None:
+    """A line for each id, at the cost of one."""
+    log.info(event, extra={"correlation_ids": correlation_ids})
+
+
 def locate(error: BaseException) -> str:
     """An error's type and last frames. Its text is left out, since it may quote the input."""
     frames = traceback.extract_tb(error.__traceback__)
@@ -39,9 +44,10 @@ class _JsonFormatter(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "service": self.service,
-            "correlation_id": correlation_id.get(),
             "event": record.getMessage(),
         }
         if record.exc_info and record.exc_info[1]:
             entry["error"] = locate(record.exc_info[1])
-        return json.dumps(entry)
+        start = json.dumps(entry).removesuffix("}")
+        ids = getattr(record, "correlation_ids", [correlation_id.get()])
+        return "\n".join(f'{start}, "correlation_id": "{each}"}}' for each in ids)

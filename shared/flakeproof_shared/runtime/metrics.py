@@ -17,4 +17,4 @@ LATENCY = Histogram(
 BACKLOG = Gauge("flakeproof_backlog_messages", "Messages not yet acknowledged.", ["service"])
 DEAD_LETTERS = Gauge("flakeproof_dead_letters", "Dead letters held, for all services together.")
 
-OUTCOMES = ("handled", "retried", "dead_lettered", "handed_back")
+OUTCOMES = ("handled", "retried", "dead_lettered", "handed_back", "postponed")

@@ -7,25 +7,32 @@ only the stages before it. Everything here works on nats-server 2.9.
 import asyncio
 import io
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from tempfile import TemporaryFile
 from typing import IO, cast
 from uuid import uuid4
 
+import nats.errors
 from nats.js import JetStreamContext, api
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, BadObjectMetaError, NotFoundError
 
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.feedback import FEEDBACK
-from flakeproof_shared.settings import Settings
 
 OBJECT_HEADER = "Flakeproof-Object"
 ACK_WAIT_SECONDS = 15
 # Half of NATS's default max_payload, which counts headers. Going over closes the connection.
 INLINE_BYTES = 512 * 1024
-_OBJECT_SECONDS = 300
+DUPLICATE_SECONDS = 120
+# A stream's new leader may answer before it has caught up.
+_SECOND_LOOKS = (0.5, 1.5)
+
+
+class Released(Exception):
+    """The message's object has been freed, so the message was handled before."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +49,19 @@ class Queue:
         return f"flakeproof_{self.name}"
 
     @property
+    def bucket_stream(self) -> str:
+        return f"OBJ_{self.bucket}"
+
+    @cached_property
     def subjects(self) -> list[str]:
         return [f"{prefix}.>" for prefix in self.prefixes]
 
     def takes(self, subject: str) -> bool:
-        return subject.startswith(tuple(f"{prefix}." for prefix in self.prefixes))
+        return subject.startswith(self._beginnings)
+
+    @cached_property
+    def _beginnings(self) -> tuple[str, ...]:
+        return tuple(f"{prefix}." for prefix in self.prefixes)
 
 
 INBOXES = {
@@ -58,53 +73,27 @@ INBOXES = {
         Queue(
             "classifier", (subjects.SCORED, subjects.LOGS, subjects.HINTS, subjects.DEPENDENCIES)
         ),
-        Queue("healer", (subjects.REPAIRS, subjects.ORDERS, subjects.PROOFS, subjects.PULLS)),
+        Queue("healer", (subjects.REPAIRS, subjects.PROOFS)),
         Queue("pii_gate", (subjects.OUTBOUND,)),
         Queue("dispatcher", (subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS)),
     )
 }
+REPAIRS = INBOXES["healer"]
+HEALER_NOTES = Queue("healer_notes", (subjects.ORDERS, subjects.PULLS))
+"""The healer's quick messages, which must not wait for a repair."""
 DEAD = Queue("dead", (subjects.DEAD,))
 PUBLIC = Queue("public", (subjects.PUBLIC,))
-FOLLOWED = {"dispatcher": f"{subjects.PUBLIC}.>", "api": f"{subjects.PUBLIC}.>"}
-"""The public subjects that a service reads, through a durable consumer of its name."""
-
-
-async def provision(js: JetStreamContext, settings: Settings) -> None:
-    """Create what is missing and bring limits up to date. Safe to run from many processes."""
-    seconds, size = settings.retention_days * 86_400, settings.stream_megabytes << 20
-    for queue in (*INBOXES.values(), DEAD, PUBLIC):
-        is_inbox = queue.name in INBOXES
-        stream = api.StreamConfig(
-            name=queue.stream,
-            subjects=queue.subjects,
-            retention=api.RetentionPolicy.WORK_QUEUE if is_inbox else api.RetentionPolicy.LIMITS,
-            # A full inbox refuses new work, and never drops what it has accepted.
-            discard=api.DiscardPolicy.NEW if is_inbox else api.DiscardPolicy.OLD,
-            max_age=seconds,
-            max_bytes=size,
-            duplicate_window=120,
-        )
-        try:
-            await js.update_stream(stream)
-        except NotFoundError:
-            await js.add_stream(stream)
-        if queue is not PUBLIC:
-            await _provision_bucket(js, queue, seconds, size)
-    for name in {*INBOXES, *FOLLOWED}:
-        for queue in read_by(name):
-            consumer = api.ConsumerConfig(
-                durable_name=name,
-                filter_subject=FOLLOWED[name] if queue is PUBLIC else None,
-                ack_policy=api.AckPolicy.EXPLICIT,
-                ack_wait=ACK_WAIT_SECONDS,
-                max_ack_pending=10_000,
-            )
-            await js.add_consumer(queue.stream, consumer)
+CLAIMS = Queue("claims", (subjects.CLAIMS,))
+WORK = (*INBOXES.values(), HEALER_NOTES)
+FOLLOWED = ("dispatcher", "api")
+"""The services that read the public subjects, each through a durable consumer of its name."""
 
 
 def read_by(service: str) -> list[Queue]:
-    inbox = [INBOXES[service]] if service in INBOXES else []
-    return [*inbox, PUBLIC] if service in FOLLOWED else inbox
+    inboxes = [INBOXES[service]] if service in INBOXES else []
+    if service == "healer":
+        return [*inboxes, HEALER_NOTES]
+    return [*inboxes, PUBLIC] if service in FOLLOWED else inboxes
 
 
 async def backlog(js: JetStreamContext, service: str) -> int:
@@ -113,33 +102,40 @@ async def backlog(js: JetStreamContext, service: str) -> int:
     return sum((info.num_pending or 0) + (info.num_ack_pending or 0) for info in infos)
 
 
-async def _provision_bucket(js: JetStreamContext, queue: Queue, seconds: float, size: int) -> None:
+async def next_stored(
+    js: JetStreamContext, stream: str, start: int, subject: str = ">"
+) -> api.RawStreamMsg | None:
+    """The first message on the subject whose sequence is at least `start`."""
     try:
-        config = (await js.stream_info(f"OBJ_{queue.bucket}")).config
+        return await js.get_msg(stream, max(start, 1), subject, next=True)
     except NotFoundError:
-        await js.create_object_store(queue.bucket, ttl=seconds, max_bytes=size)
-        return
-    if (config.max_age, config.max_bytes) != (seconds, size):
-        await js.update_stream(config.evolve(max_age=seconds, max_bytes=size))
+        return None
 
 
 async def send(
     js: JetStreamContext, subject: str, body: IO[bytes], headers: Mapping[str, str]
 ) -> None:
     """Return once the message is stored. A large body travels through the queue's bucket."""
-    queue = next(each for each in (*INBOXES.values(), DEAD) if each.takes(subject))
+    queue = next(each for each in (*WORK, DEAD, PUBLIC) if each.takes(subject))
     header_bytes = len(str(dict(headers)).encode(errors="replace"))
     if header_bytes > INLINE_BYTES:
         raise BadInput(f"the headers are larger than the limit of {INLINE_BYTES} bytes")
     size = body.seek(0, io.SEEK_END)
     body.seek(0)
-    if size + header_bytes <= INLINE_BYTES:
+    if size + header_bytes <= INLINE_BYTES or queue is PUBLIC:
         await js.publish(subject, body.read(), stream=queue.stream, headers=dict(headers))
         return
-    reference = {**headers, OBJECT_HEADER: uuid4().hex}
     bucket = await js.object_store(queue.bucket)
+    limits = (await js.stream_info(queue.bucket_stream)).config
+    if size * 1.01 > (limits.max_bytes or 0) > 0:
+        raise BadInput("the body is larger than the setting `stream_megabytes` allows")
+    reference = {**headers, OBJECT_HEADER: uuid4().hex}
     await bucket.put(reference[OBJECT_HEADER], cast(io.BufferedIOBase, body))
-    stored = await js.publish(subject, b"", stream=queue.stream, headers=reference)
+    try:
+        stored = await js.publish(subject, b"", stream=queue.stream, headers=reference)
+    except APIError:  # Refused for certain. After a time-out, the message may need its object.
+        await release(js, queue, reference)
+        raise
     if stored.duplicate:
         await release(js, queue, reference)
 
@@ -148,23 +144,42 @@ async def open_body(
     js: JetStreamContext, queue: Queue, data: bytes, headers: Mapping[str, str]
 ) -> IO[bytes]:
     """The payload as a seekable file, wherever it travelled. The caller closes it."""
-    if OBJECT_HEADER not in headers:
+    if OBJECT_HEADER not in headers or queue is PUBLIC:
         return io.BytesIO(data)
+    for pause in (0, *_SECOND_LOOKS):
+        await asyncio.sleep(pause)
+        if file := await _download(js, queue, headers[OBJECT_HEADER]):
+            return file
+    raise BadInput(f"{OBJECT_HEADER} names no object in the bucket {queue.bucket}")
+
+
+async def _download(js: JetStreamContext, queue: Queue, name: str) -> IO[bytes] | None:
+    """Chunk by chunk: the client's `get` needs a consumer, and can wait for ever on it."""
     bucket = await js.object_store(queue.bucket)
-    file = TemporaryFile()  # noqa: SIM115
     try:
-        # The client waits for ever when an object's chunks have expired before its name.
-        async with asyncio.timeout(_OBJECT_SECONDS):
-            await bucket.get(headers[OBJECT_HEADER], writeinto=cast(io.BufferedIOBase, file))
-    except NotFoundError:
-        file.close()
-        raise BadInput(f"{OBJECT_HEADER} names no object in the bucket {queue.bucket}") from None
-    file.seek(0)
+        about = await bucket.get_info(name, show_deleted=True)
+    except (NotFoundError, BadObjectMetaError):
+        return None
+    if about.deleted:
+        raise Released
+    chunks, start = f"$O.{queue.bucket}.C.{about.nuid}", 1
+    with ExitStack() as unless_whole:
+        file = unless_whole.enter_context(TemporaryFile())
+        while file.tell() < (about.size or 0):
+            if not (chunk := await next_stored(js, queue.bucket_stream, start, chunks)):
+                return None
+            file.write(chunk.data or b"")
+            start = (chunk.seq or 0) + 1
+        file.seek(0)
+        unless_whole.pop_all()
     return file
 
 
 async def release(js: JetStreamContext, queue: Queue, headers: Mapping[str, str]) -> None:
-    """Free the object, if any, of a message that will not be delivered again."""
+    """Free the object, if any, of a message that will not be delivered again.
+
+    One that cannot be freed now is left to `trimming`.
+    """
     if OBJECT_HEADER in headers:
-        with suppress(NotFoundError):
+        with suppress(nats.errors.Error):
             await (await js.object_store(queue.bucket)).delete(headers[OBJECT_HEADER])

@@ -68,6 +68,7 @@ class Settings(BuildSettings, DispatchSettings, ModelSettings, BaseSettings):
     redaction: RedactionPolicy = RedactionPolicy()
     retention_days: float = Field(default=7, ge=1)
     stream_megabytes: int = Field(default=1024, ge=16)
+    stream_replicas: int | None = Field(default=None, ge=1, le=5)
     api_requests_per_second: float = Field(default=100, gt=0, allow_inf_nan=False)
     repair_seconds: float = Field(default=600, gt=0)
 

@@ -10,7 +10,8 @@ from fastapi import APIRouter, Request
 from nats.js import JetStreamContext
 
 from flakeproof_api.access.guard import Repo
-from flakeproof_api.sending import Accepted, store
+from flakeproof_api.room import Room
+from flakeproof_api.sending import Accepted, not_stored, store
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.runs import Result, ResultsReported, RunDetails
@@ -44,17 +45,17 @@ _OF_AN_EVENT = {
 
 
 def upload_routes(js: JetStreamContext) -> APIRouter:
-    router = APIRouter(tags=["Uploads"])
+    router, room = APIRouter(tags=["Uploads"]), Room(js)
 
     @router.post("/reports", status_code=202, openapi_extra=_OF_A_FILE)
     async def upload_report(request: Request, repo: Repo) -> Accepted:
         """The body is a report, or a zip of one run's reports. The query has the run's details."""
-        return await _store_file(js, subjects.for_repo(subjects.REPORT, repo), request)
+        return await _store_file(js, room, subjects.for_repo(subjects.REPORT, repo), request)
 
     @router.post("/logs", status_code=202, openapi_extra=_OF_A_FILE)
     async def upload_log(request: Request, repo: Repo) -> Accepted:
         """The body is a failed job's log, plain or gzipped. The query has the run's details."""
-        return await _store_file(js, subjects.for_repo(subjects.LOG, repo), request)
+        return await _store_file(js, room, subjects.for_repo(subjects.LOG, repo), request)
 
     @router.post("/results", status_code=202, openapi_extra=_OF_AN_EVENT)
     async def upload_results(request: Request, repo: Repo) -> Accepted:
@@ -62,18 +63,18 @@ def upload_routes(js: JetStreamContext) -> APIRouter:
         subject = subjects.for_repo(subjects.RESULTS, repo)
         async with _body(request) as body:
             await asyncio.to_thread(ResultsReported.read, body)
-            return await store(js, subject, body, {})
+            return await store(js, subject, body, {}, room)
 
     return router
 
 
-async def _store_file(js: JetStreamContext, subject: str, request: Request) -> Accepted:
+async def _store_file(js: JetStreamContext, room: Room, subject: str, request: Request) -> Accepted:
     query = request.query_params
     if query.keys() - _PARAMETERS:
         raise BadInput(f"an unknown parameter; these are known: {', '.join(sorted(_PARAMETERS))}")
     headers = RunDetails.from_fields(query).as_headers()
     async with _body(request) as body:
-        return await store(js, subject, body, headers)
+        return await store(js, subject, body, headers, room)
 
 
 @asynccontextmanager
@@ -82,7 +83,11 @@ async def _body(request: Request) -> AsyncIterator[IO[bytes]]:
         raise BadInput("send the file itself as the body (curl --data-binary), not a form")
     with SpooledTemporaryFile(queues.INLINE_BYTES) as body:
         async for chunk in request.stream():
-            body.write(chunk)
+            try:
+                body.write(chunk)
+                body.flush()
+            except OSError:
+                raise not_stored("the server's disk is full") from None
         if not body.tell():
             raise BadInput("the body is empty")
         body.seek(0)

@@ -20,7 +20,9 @@ FOLDERS = {"/flakeproof-sandbox": "3g", "/tmp": "512m"}
 MEMORY = "4g"
 CPUS = 2
 PIDS = 512
-_TROUBLE = (DockerException, OSError)
+TROUBLE = (DockerException, OSError)
+# Longer than a client waits to attach to a container and start it.
+STARTING_SECONDS = 75
 
 
 def unavailable(image: str) -> str | None:
@@ -30,9 +32,22 @@ def unavailable(image: str) -> str | None:
             client.images.get(image)
     except ImageNotFound:
         return f"the image {image} is not on this machine"
-    except _TROUBLE:
+    except TROUBLE:
         return "no Docker engine answers"
     return None
+
+
+def remove_abandoned() -> None:
+    with suppress(*TROUBLE), closing(docker.from_env(timeout=3)) as client:
+        _remove_abandoned(client.api)
+
+
+def _remove_abandoned(api: docker.APIClient) -> None:
+    """A healer cut off between creating and starting leaves a container that never ends."""
+    for old in api.containers(all=True, filters={"label": LABEL, "status": "created"}):
+        due = old["Labels"][LABEL]
+        if due.isdigit() and time.time() > min(int(due), old["Created"] + STARTING_SECONDS):
+            _remove(api, old["Id"])
 
 
 class DockerSandbox:
@@ -46,7 +61,7 @@ class DockerSandbox:
     def start(self, program: str, budget: Budget) -> Iterator[Connection]:
         try:
             client = budget.wait_for(lambda: docker.from_env(timeout=30))
-        except _TROUBLE:
+        except TROUBLE:
             raise SandboxError("No Docker engine answers.") from None
         container = None
         try:
@@ -55,7 +70,7 @@ class DockerSandbox:
             with _attach(client.api, container) as connection:
                 client.api.start(container)
                 yield connection
-        except _TROUBLE as error:
+        except TROUBLE as error:
             detail = getattr(error, "explanation", None) or error
             raise SandboxError(f"Docker could not run the image {self.image}:\n{detail}") from None
         finally:
@@ -64,10 +79,7 @@ class DockerSandbox:
             client.close()
 
     def _prepare(self, client: docker.DockerClient) -> None:
-        # A healer killed between creating and starting leaves a container that never ends.
-        for old in client.api.containers(all=True, filters={"label": LABEL, "status": "created"}):
-            if old["Labels"][LABEL].isdigit() and int(old["Labels"][LABEL]) < time.time():
-                _remove(client.api, old["Id"])
+        _remove_abandoned(client.api)
         try:
             client.images.get(self.image)
         except ImageNotFound:
@@ -135,7 +147,7 @@ def _attach(api: docker.APIClient, container: str) -> Iterator[Connection]:
 
 def _remove(api: docker.APIClient, container: str) -> None:
     # The engine may be removing it already. Either way, return once it is gone.
-    with suppress(*_TROUBLE):
+    with suppress(*TROUBLE):
         api.remove_container(container, force=True, v=True)
-    with suppress(*_TROUBLE):
+    with suppress(*TROUBLE):
         api.wait(container, timeout=3, condition="removed")

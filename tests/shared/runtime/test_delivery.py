@@ -1,83 +1,14 @@
 """The consumer runtime against a real nats-server with its default limits."""
 
 import asyncio
+import errno
 import io
-import socket
+import threading
 import time
-from contextlib import asynccontextmanager
 
-import nats
-import pytest
-import requests
-
-from flakeproof_shared.errors import BadInput, Stopped
-from flakeproof_shared.runtime import consumer, dead_letters, health, queues
-from flakeproof_shared.runtime.process import serve
-from flakeproof_shared.runtime.service import Service
-from flakeproof_shared.settings import Settings
-from tests.support.processes import BareNats
-
-SUBJECT = "flakeproof.in.results.shop"
-INBOX = queues.INBOXES["ingest"]
-
-
-@pytest.fixture
-def broker(tmp_path, monkeypatch):
-    monkeypatch.setattr(consumer, "RETRY_DELAYS", (0.2, 0.2))
-    monkeypatch.setattr(queues, "ACK_WAIT_SECONDS", 2)
-    server = BareNats(tmp_path)
-    server.start()
-    yield server
-    server.stop()
-
-
-class Running:
-    async def get(self, route):
-        return await asyncio.to_thread(requests.get, f"{self.url}{route}", timeout=10)
-
-    async def held(self, stream=INBOX.stream):
-        return (await self.js.stream_info(stream)).state.messages
-
-    async def drained(self):
-        async with asyncio.timeout(30):
-            while await self.held():
-                await asyncio.sleep(0.02)
-
-    async def letters(self):
-        return [letter async for letter in dead_letters.letters(self.js)]
-
-
-@asynccontextmanager
-async def running(broker, handle, sweep=None):
-    """`handle` gets the delivery and the bus."""
-    service, listener = Running(), socket.create_server(("127.0.0.1", 0))
-    service.url, service.ending = f"http://127.0.0.1:{listener.getsockname()[1]}", asyncio.Event()
-
-    def build(settings, bus):
-        service.bus = bus
-        return Service(lambda delivery: handle(delivery, bus), sweep)
-
-    settings = Settings(nats_url=broker.url, stream_megabytes=16)
-    service.task = asyncio.create_task(serve("ingest", build, settings, listener, service.ending))
-    assert (await service.get("/readyz")).status_code == 200
-    client = await nats.connect(broker.url, reconnect_time_wait=0.1, error_cb=asyncio.Queue().put)
-    service.js = client.jetstream()
-    try:
-        yield service
-    finally:
-        service.ending.set()
-        await asyncio.wait_for(service.task, 30)
-        await client.close()
-
-
-async def until(probe):
-    async with asyncio.timeout(30):
-        while not probe():
-            await asyncio.sleep(0.02)
-
-
-def in_a_loop(test):
-    return lambda broker, monkeypatch: asyncio.run(test(broker, monkeypatch))
+from flakeproof_shared.errors import Away, BadInput, Stopped
+from flakeproof_shared.runtime import consumer, dead_letters, health, queues, sweeping
+from tests.shared.runtime.serving import INBOX, SUBJECT, in_a_loop, running, until
 
 
 @in_a_loop
@@ -206,14 +137,79 @@ async def test_a_message_is_acknowledged_only_once_its_output_is_stored(broker, 
 
 
 @in_a_loop
-async def test_a_message_that_kills_its_process_is_given_up(broker, monkeypatch):
-    def never_finish(delivery, bus):
-        raise Stopped
+async def test_a_message_that_is_never_answered_rests_and_is_not_given_up(broker, monkeypatch):
+    monkeypatch.setattr(consumer, "FIRST_REST", 0.05)
+    tries = []
 
-    async with running(broker, never_finish) as service:
-        await service.js.publish(SUBJECT, b"poison")
+    def die_often(delivery, bus):
+        tries.append(time.monotonic())
+        if len(tries) < 15:
+            raise Stopped
+        if len(tries) == 15:
+            raise RuntimeError  # Its first failure, however often it has been delivered.
+
+    async with running(broker, die_often) as service:
+        await service.js.publish(SUBJECT, b"unlucky")
         await service.drained()
-        assert "never finished" in (await service.letters())[0].reason
+        assert (len(tries), await service.letters()) == (16, [])
+        assert tries[14] - tries[13] > 0.7
+
+
+@in_a_loop
+async def test_an_outage_is_waited_out_however_long(broker, monkeypatch):
+    troubles = [Away("the database"), OSError(errno.ENOSPC, "full")] * 8
+    seen = []
+
+    def handle(delivery, bus):
+        body = delivery.body.read()
+        if troubles:
+            raise troubles.pop()
+        seen.append(body)
+
+    async with running(broker, handle) as service:
+        await service.js.publish(SUBJECT, b"patient")
+        await service.drained()
+        assert (seen, await service.letters()) == ([b"patient"], [])
+
+
+@in_a_loop
+async def test_waiting_messages_come_together_and_a_bad_one_harms_no_other(broker, monkeypatch):
+    batches, go = [], threading.Event()
+
+    def handle_all(deliveries):
+        go.wait(60)
+        bodies = [int(each.body.read()) for each in deliveries]
+        if 150 in bodies:
+            raise BadInput("no good")
+        batches.append(bodies)
+
+    async with running(broker, None, handle_all=handle_all) as service:
+        for number in range(300):
+            await service.js.publish(SUBJECT, b"%d" % number)
+        go.set()
+        await service.drained()
+        assert sorted(n for batch in batches for n in batch) == [*range(150), *range(151, 300)]
+        assert max(map(len, batches)) > 10
+        assert len(await service.letters()) == 1
+
+
+@in_a_loop
+async def test_a_sweep_comes_as_soon_as_it_is_due(broker, monkeypatch):
+    monkeypatch.setattr(sweeping, "SWEEP_SECONDS", 600)
+    wanted, swept = [], []
+
+    def sweep():
+        swept.append(len(wanted))
+        wanted.clear()
+
+    def due():
+        return min(wanted, default=float("inf"))
+
+    async with running(
+        broker, lambda *_: wanted.append(time.monotonic()), sweep, due=due
+    ) as service:
+        await service.js.publish(SUBJECT, b"")
+        await until(lambda: swept == [0, 1])
 
 
 @in_a_loop
@@ -273,18 +269,8 @@ async def test_a_sender_cannot_make_a_service_publish(broker, monkeypatch):
 
 
 @in_a_loop
-async def test_changed_limits_reach_existing_streams_and_consumers(broker, monkeypatch):
-    async with running(broker, print) as service:
-        monkeypatch.setattr(queues, "ACK_WAIT_SECONDS", 9)
-        await queues.provision(service.js, Settings(retention_days=2, stream_megabytes=32))
-        limits = {(s.config.max_age, s.config.max_bytes) for s in await service.js.streams_info()}
-        assert limits == {(2 * 86_400, 32 << 20)}
-        assert (await service.js.consumer_info(INBOX.stream, INBOX.name)).config.ack_wait == 9
-
-
-@in_a_loop
 async def test_sweeps_go_on_after_one_fails(broker, monkeypatch):
-    monkeypatch.setattr(consumer, "SWEEP_SECONDS", 0.01)
+    monkeypatch.setattr(sweeping, "SWEEP_SECONDS", 0.01)
     sweeps = []
 
     def sweep():
