@@ -3,9 +3,11 @@ import subprocess
 import sys
 import threading
 import uuid
+from dataclasses import replace
 
 import pytest
 
+from flakeproof_healer.runner import Finding, Provocation
 from flakeproof_healer.sandbox.local import LocalSandbox
 from flakeproof_shared.errors import BadInput, Stopped
 from tests.healer.projects import (
@@ -95,6 +97,21 @@ def test_a_test_that_fails_now_and_then_gets_no_polluter(tmp_path):
         """
     repair = run_heal(project(tmp_path / "repo", tests))
     assert (repair.outcome, repair.related_test) == ("not_reproduced", None)
+
+
+def test_an_order_that_only_luck_blamed_is_taken_back(tmp_path, monkeypatch):
+    tests = f"""
+        def test_victim():
+            with open({str(write(tmp_path, {"runs": ""}) / "runs")!r}, "a") as runs:
+                runs.write("x")
+                assert runs.tell() % 3
+        """
+    alone = Provocation(["test_it.py::test_victim"])
+    blamed = Finding("non_idempotent", replace(alone, order=alone.order * 2), alone)
+    monkeypatch.setattr("flakeproof_healer.reproduction.Reproduction.find", lambda *_: blamed)
+    monkeypatch.setattr("flakeproof_healer.python.runner.PytestRunner.conditions", ())
+    repair = run_heal(write(tmp_path / "repo", {"test_it.py": tests}))
+    assert (repair.outcome, repair.cause, repair.patch) == ("diagnosed", "unknown", None)
 
 
 def test_bystanders_that_hang_crash_or_cannot_be_imported_are_survived(tmp_path):

@@ -119,7 +119,7 @@ class Case:
 
     def diagnose(self, recorded: Provocation | None = None) -> Repair:
         try:
-            self.finding = found = self._search.find(recorded)
+            found = self._search.find(recorded)
         except NoFinding as nothing:
             if nothing.outcome == "always_fails" and (baselines := self.runner.baselines()):
                 reason = (
@@ -128,6 +128,12 @@ class Case:
                 )
                 return Repair(outcome="diagnosed", reason=reason, baselines=list(baselines))
             return Repair(outcome=nothing.outcome, reason=str(nothing))
+        diagnosis = self._explain(found)
+        luck = self._search.as_luck(found, is_explained=bool(self._explanation.state))
+        return self._explain(luck) if luck else diagnosis
+
+    def _explain(self, found: Finding) -> Repair:
+        self.finding = found
         command = self.runner.command(found.failing)
         self.found = {"cause": found.cause, "related_test": found.related, "reproduce": command}
         self._summary = f"The test fails {found.failing}"

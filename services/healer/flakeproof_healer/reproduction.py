@@ -69,6 +69,19 @@ class Reproduction:
             raise NoFinding("always_fails", quoting(tried, first.messages.get(self._test, "")))
         raise NoFinding("not_reproduced", tried)
 
+    def as_luck(self, found: Finding, is_explained: bool) -> Finding | None:
+        """What to blame in place of an order that does not hold up in further trials."""
+        if found.condition or found.failures < found.runs or self._runner.is_slow:
+            return None
+        is_brittle = found.cause == "brittle"
+        run, outcome = (found.passing, "passed") if is_brittle else (found.failing, "failed")
+        trials = repeats(_FRESH_RUNS, 0.2 if is_explained else self._budget.left / 10)
+        if all(self._outcome(run, {}) == outcome for _ in trials):
+            return None
+        confirmed = (self._confirmed(other) for other in self._by_chance() if other)
+        # Failing that, it takes both the order and luck.
+        return next(filter(None, confirmed), None) or self._confirmed_by_rate(found)
+
     def remaining(self, edits: Edits, like: Finding, everywhere: bool = True) -> Finding | None:
         """An order that still makes the test fail: in its file, or in a few runs of the suite."""
         alone = replace(self._alone, settings=like.passing.settings)

@@ -1,7 +1,6 @@
 """The sandbox's main process: answers each line of JSON, and cleans up when its input ends.
 
-It runs one program at a time. That program reads requests from one pipe, and answers each on
-another with lines of JSON, the events, and then an empty line.
+It runs one program at a time.
 """
 
 from __future__ import annotations
@@ -9,9 +8,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
-import select
 import signal
-import subprocess
 import sys
 import tarfile
 import tempfile
@@ -22,88 +19,10 @@ from typing import Any
 
 from . import generated, processes
 from .files import Snapshot, remove, remove_strays
+from .programs import Launcher, Program
 
 MARK = b"\x1eflakeproof:"
 """Starts a reply, to tell it from the interpreter's own warnings."""
-MOST_EVENT_BYTES = 64 << 20
-_RUN = (
-    "import sys; sys.path[0] = {!r}; from flakeproof_inside.bytecode import keep_in; "
-    "keep_in({!r}); from flakeproof_inside.{} import main; main({}, {})"
-)
-
-
-class Program:
-    def __init__(
-        self, root: Path, module: str, arguments: list[str], variables: dict[str, str]
-    ) -> None:
-        their_requests, requests = os.pipe()
-        self._events, their_events = os.pipe()
-        self._requests = os.fdopen(requests, "wb")
-        self._output, their_output = os.pipe()
-        self._tail = b""
-        environment = dict(os.environ, HOME=str(root / "home"), TMPDIR=str(root / "tmp"))
-        environment.update(variables, PYTHONDONTWRITEBYTECODE="1")
-        environment["FLAKEPROOF_COPY"] = str(root / "project")
-        if (root / "supplied").exists():
-            path = [str(root / "supplied"), environment.get("PYTHONPATH")]
-            environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-        folders = str(root / "tools"), str(root / "bytecode")
-        source = _RUN.format(*folders, module, their_requests, their_events)
-        self._process = subprocess.Popen(
-            [sys.executable, "-c", source, *arguments],
-            cwd=root / "project",
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=their_output,
-            stderr=their_output,
-            pass_fds=(their_requests, their_events),
-            start_new_session=True,
-        )
-        for descriptor in (their_requests, their_events, their_output):
-            os.close(descriptor)
-
-    def tell(self, request: object) -> None:
-        with suppress(BrokenPipeError):
-            self._requests.write(json.dumps(request).encode() + b"\n")
-            self._requests.flush()
-
-    def listen(self, patience: float) -> dict[str, Any]:
-        received = bytearray(b"\n")
-        sources = [0, self._events, self._output]
-        heard, ended = time.monotonic(), ""
-        while not ended:
-            ready = select.select(sources, [], [], 0.05)[0]
-            if 0 in ready:
-                sys.exit()  # Nothing is sent during a request, so the healer is gone.
-            for source in ready:
-                chunk = os.read(source, 1 << 16)
-                if not chunk:
-                    sources.remove(source)
-                elif source == self._output:
-                    self._tail = (self._tail + chunk)[-8000:]
-                else:
-                    received += chunk
-                    heard = time.monotonic()
-            if received.endswith(b"\n\n"):
-                ended = "done"
-            elif len(received) > MOST_EVENT_BYTES:
-                return {"ended": "flooded"}
-            elif not ready and self._process.poll() is not None:
-                ended = "exited"
-            elif time.monotonic() - heard > patience:
-                ended = "hung"
-        events = [json.loads(line) for line in received.split(b"\n")[:-1] if line]
-        whole_lines = self._tail.partition(b"\n")[2] if len(self._tail) == 8000 else self._tail
-        return {"ended": ended, "events": events, "output": whole_lines.decode(errors="replace")}
-
-    def end(self) -> None:
-        with suppress(OSError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-        with suppress(BrokenPipeError):
-            self._requests.close()
-        os.close(self._events)
-        os.close(self._output)
 
 
 class Keeper:
@@ -119,6 +38,7 @@ class Keeper:
         self._pristine: Snapshot | None = None
         self._started: Snapshot | None = None
         self._kept: set[int] = set()
+        self._launchers: dict[str, Launcher] = {}
         self._edit_time = int(time.time())
 
     def limit(self, seconds: int) -> None:
@@ -149,6 +69,7 @@ class Keeper:
         variables: dict[str, str],
         edits: dict[str, str | None],
         patience: float,
+        warm: bool,
     ) -> dict[str, Any]:
         self.end_program()
         if self._started:
@@ -157,6 +78,8 @@ class Keeper:
         self._pristine.restore()
         for name, text in edits.items():
             path = self._root / "project" / name
+            # A file that comes or goes may change what the nursery's own imports would find.
+            warm = warm and text is not None and path.exists()
             if text is None:
                 path.unlink()
                 continue
@@ -167,7 +90,10 @@ class Keeper:
             # Bytecode is trusted while its source has the same size and second.
             self._edit_time += 1
             os.utime(path, (self._edit_time, self._edit_time))
-        self._program = Program(self._root, module, arguments, variables)
+        launcher = Launcher(self._root, module, variables)
+        if warm:
+            launcher = self._launchers.setdefault(json.dumps([module, variables]), launcher)
+        self._program = Program(launcher.fork if warm else launcher.start, arguments)
         reply = self._program.listen(patience)
         self._started = Snapshot(self._folders, self._root / "store", self._pristine)
         self._kept = processes.descendants()
@@ -191,8 +117,13 @@ class Keeper:
         program, self._program = self._program, None
         if program:
             program.end()
-        processes.end_all_but(set())
+        nurseries = (launcher.nursery for launcher in self._launchers.values())
+        processes.end_all_but({nursery.pid for nursery in nurseries if nursery})
         remove_strays(self._root)
+
+    def end(self) -> None:
+        self._launchers.clear()
+        self.end_program()
 
 
 def main() -> None:
@@ -210,6 +141,6 @@ def main() -> None:
             sys.stdout.buffer.write(MARK + json.dumps(reply).encode() + b"\n")
             sys.stdout.buffer.flush()
     finally:
-        keeper.end_program()
+        keeper.end()
         with suppress(OSError):  # In a container, the root is a mount point.
             remove(root)

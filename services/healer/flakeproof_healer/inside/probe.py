@@ -11,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
+from importlib import import_module
 
 # Bound now, because a polluter may replace any of them.
 from json import dumps, loads
@@ -24,11 +25,11 @@ from . import imports, strays
 gc.disable()  # Until pytest is imported, which leaves no garbage.
 PROJECT = Path.cwd()
 imports.prefer(PROJECT)
-exec(sys.argv.pop(1), {})  # The conditions that must hold before anything is imported.
+exec(os.environ.pop("FLAKEPROOF_EARLY"), {})  # What must hold before anything is imported.
 
 import pytest  # noqa: E402
 
-from . import faults  # noqa: E402
+from . import faults, nursery  # noqa: E402
 from .experiment import Experiment  # noqa: E402
 from .layout import Layout  # noqa: E402
 from .watching import Watch, tracing  # noqa: E402
@@ -219,6 +220,13 @@ def _last_lines(report: Any) -> str:
     errors = [line[1:].strip() for line in lines if line.startswith("E ")]
     chosen = errors or (lines if crash else lines[-5:])
     return "\n".join([line for line in chosen if len(line) <= 500][:5])
+
+
+def serve(channel: int) -> None:
+    for plugin in getattr(sys.modules["_pytest.config"], "default_plugins", ()):
+        import_module(f"_pytest.{plugin}")
+    if pipes := nursery.forks(channel, PROJECT):
+        main(*pipes)
 
 
 def main(requests: int, events: int) -> None:

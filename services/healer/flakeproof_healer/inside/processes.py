@@ -12,6 +12,17 @@ _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+def _listed() -> set[tuple[int, int]]:
+    """With its inode, an id stands for one process only."""
+    with suppress(FileNotFoundError):
+        return {(int(e.name), e.inode()) for e in os.scandir("/proc") if e.name.isdigit()}
+    return set()
+
+
+# Reading every process of the machine again would take as long as a trial does.
+_OLDER = _listed()
+
+
 def adopt_orphans() -> None:
     """Also keeps tests, which run as the same user, from tracing this process."""
     with suppress(ImportError, AttributeError):
@@ -26,15 +37,12 @@ def descendants() -> set[int]:
     """Those that still run."""
     children: dict[int, list[int]] = {}
     dead = set()
-    with suppress(FileNotFoundError):
-        for pid in (int(path.name) for path in os.scandir("/proc") if path.name.isdigit()):
-            with suppress(OSError, ValueError):
-                state, parent = (
-                    Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
-                )
-                children.setdefault(int(parent), []).append(pid)
-                if state == b"Z":
-                    dead.add(pid)
+    for pid, _ in _listed() - _OLDER:
+        with suppress(OSError, ValueError):
+            state, parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+            children.setdefault(int(parent), []).append(pid)
+            if state == b"Z":
+                dead.add(pid)
     found = list(children.pop(os.getpid(), []))
     for pid in found:
         found += children.pop(pid, [])

@@ -17,6 +17,7 @@ from flakeproof_healer.sandbox.archive import pack
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
 
 PINNED: Settings = {HASH_SEED: 0}
+_USUAL_VARIABLES = ({}, setup_for(PINNED).variables)
 _PYTEST_AND_ITS_NEEDS = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 
 
@@ -43,6 +44,7 @@ class Probing:
         """Why the last probe did not start."""
         self._waiting: object = None
         """How a probe was started that has collected, and has run nothing itself."""
+        self._made: set[int] = set()
         self._collection = Collection()
         self._seconds: dict[str, float] = {}
         """The longest that each test has taken."""
@@ -56,9 +58,14 @@ class Probing:
 
     def collect(self, run: Provocation, edits: Edits, cheap: bool = True) -> Collection:
         setup = setup_for({**(PINNED if cheap else {}), **run.settings})
-        start = ([setup.early, *self.arguments(run)], setup.variables, edits)
-        if self._waiting != start:
-            reply = self._workspace.start("probe", *start, self._budget.seconds / 2)
+        start = (self.arguments(run), {**setup.variables, "FLAKEPROOF_EARLY": setup.early}, edits)
+        # A run that is made again is a new draw of hash seed and addresses: it cannot be warm.
+        this = hash((str(start), setup.late, *run.order))
+        is_again = not cheap and this in self._made
+        self._made |= set() if cheap else {this}
+        if self._waiting != start or is_again:
+            warm = not (is_again or setup.early) and setup.variables in _USUAL_VARIABLES
+            reply = self._workspace.start("probe", *start, self._budget.seconds / 2, warm)
             started = reply.ended == "done" and reply.events
             self._waiting = start if started else None
             self._collection = parse(Collection, reply.events[0] if started else {})

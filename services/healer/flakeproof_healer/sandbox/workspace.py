@@ -10,7 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from flakeproof_healer import inside
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.inside.keeper import MARK, MOST_EVENT_BYTES
+from flakeproof_healer.inside.keeper import MARK
+from flakeproof_healer.inside.programs import MOST_EVENT_BYTES
 from flakeproof_healer.sandbox import Connection, Sandbox, SandboxError
 from flakeproof_healer.sandbox.archive import Archive
 
@@ -61,13 +62,17 @@ class Workspace:
         variables: Mapping[str, str],
         edits: Mapping[str, bytes | None],
         patience: float,
+        warm: bool = False,
     ) -> Reply:
-        """End the last program, put every file back, make the edits and run an `inside` module."""
+        """End the last program, put every file back, make the edits and run an `inside` module.
+
+        Warm programs with the same variables share their hash seed and their layout in memory.
+        """
         texts = {
             path: None if new is None else new.decode("latin-1") for path, new in edits.items()
         }
         details = {"module": module, "arguments": arguments, "edits": texts, "patience": patience}
-        return self._call({"op": "start", "variables": variables, **details})
+        return self._call({"op": "start", "variables": variables, "warm": warm, **details})
 
     def ask(self, request: Mapping[str, Any], patience: float) -> Reply:
         """Files and processes are as they were when the program had started.
