@@ -1,7 +1,7 @@
 """The way to the PII gate: in the same process for a command, over NATS for a service."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 from typing import Any, Final, Generic, Literal, Protocol, TypeVar, final, get_origin
@@ -15,6 +15,7 @@ R_co = TypeVar("R_co", bound=Record, covariant=True)
 
 PLACEHOLDER = re.compile(r"<([A-Z][A-Z0-9_]*):[0-9a-f]{8}>")
 _TEXTLESS = (int, float, date, timedelta, type(None))
+_COLLECTIONS = (list, tuple, set, frozenset)
 _EVIDENCE_FIELDS = ("evidence", "excerpt", "attachments")
 _IMAGE_TYPES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _MOST_IMAGE_BYTES = 3 << 20
@@ -63,13 +64,15 @@ class ClearedImage:
 
 def redacted(record: R, redactor: Redactor) -> R:
     """Redact every text in a record, however deep, so that a new field is covered by default."""
-    found: dict[str, str] = {}
-    _rewrite(record, lambda text: found.setdefault(text, text), None)
-    cleaned = dict(zip(found, redactor.redact(list(found)), strict=True))
+    found: list[str] = []
+    _collect([record], found)
+    texts = list(dict.fromkeys(found))
+    cleaned = redactor.redact(texts)
     # A link or a patch may need more than the swapping of values.
-    if cleaned == found and not any("://" in text or "\n+" in text for text in found):
+    together = " ".join(texts)
+    if cleaned == texts and "://" not in together and "\n+" not in together:
         return record
-    result: R = _rewrite(record, cleaned.__getitem__, redactor)
+    result: R = _rewrite(record, dict(zip(texts, cleaned, strict=True)).__getitem__, redactor)
     return result
 
 
@@ -104,25 +107,47 @@ def why_held(patch: str, redactor: Redactor) -> str | None:
     return None
 
 
-def _rewrite(value: Any, change: Callable[[str], str], redactor: Redactor | None) -> Any:
-    """With no redactor, this only shows each text to `change`."""
+def _collect(values: Iterable[Any], found: list[str]) -> None:
+    for value in values:
+        kind = type(value)
+        if kind is str:
+            found.append(value)
+        elif parts_of := _parts(kind):
+            _collect(parts_of(value), found)
+        elif isinstance(value, str):
+            found.append(value)
+
+
+@cache
+def _parts(kind: type[Any]) -> Callable[[Any], Iterable[Any]] | None:
+    """How to reach all that could hold text within a value of this type."""
+    if issubclass(kind, (str, *_TEXTLESS)):
+        return None
+    if issubclass(kind, _COLLECTIONS):
+        return iter
+    if issubclass(kind, dict):
+        return dict.items
+    if not issubclass(kind, Record):
+        raise TypeError(f"a {kind.__name__} may hold text, and cannot be redacted")
+    names = [name for name, _ in _text_fields(kind)]
+    return lambda record: map(record.__dict__.__getitem__, names)
+
+
+def _rewrite(value: Any, change: Callable[[str], str], redactor: Redactor) -> Any:
+    """`_collect` has been through the value, so it holds no type that is not known here."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, _TEXTLESS):
         return value
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, _COLLECTIONS):
         make = getattr(value, "_make", type(value))  # A named tuple has its own way.
-        return make(_rewrite(item, change, redactor) for item in value)
+        return make([_rewrite(item, change, redactor) for item in value])
     if isinstance(value, dict):
         return dict(_rewrite(list(value.items()), change, redactor))
-    if not isinstance(value, Record):
-        raise TypeError(f"a {type(value).__name__} may hold text, and cannot be redacted")
     update: dict[str, Any] = {}
     for name, verbatim in _text_fields(type(value)):
         old = getattr(value, name)
         new = _rewrite(old, change, redactor)
-        if redactor is None:
-            continue
         if not verbatim:
             new = _rewrite(new, bare_links, redactor) if name in _EVIDENCE_FIELDS else new
             if new != old:

@@ -15,7 +15,7 @@ def test_results_leave_as_columns_and_a_name_leaves_once_and_redacted(server):
         server.publish("flakeproof.in.results.columns", {"run_id": run_id, "results": results})
     first, second = server.public("results", "columns")
     assert (first["run_id"], second["run_id"], first["seconds"]) == ("1", "2", [0, 0, 0])
-    assert dict(zip(first["test_ids"], first["outcomes"], strict=True)) == {
+    assert dict(zip(first["test_ids"].split(), first["outcomes"], strict=True)) == {
         id_of_test("a"): "p",
         id_of_test("b"): "f",
         id_of_test(mail): "r",

@@ -12,8 +12,8 @@ def test_runs_count_once_the_oldest_are_dropped_and_news_is_said_once(tmp_path, 
     database = store.open_store(Settings(data_dir=tmp_path))
     with database.writing("shop") as connection:
         ours = store.Store(database, connection, "shop")
-        for part in builder.parts[::-1] * 2:
-            ours.add(part)
+        for parts in (builder.parts[-1:], builder.parts[::-1] * 2, builder.parts):
+            ours.add(parts)
         history = ours.history(["main"])
         assert [each.place.run_id for each in history.by_time] == ["2", "3", "4"]
         assert [each.revision for each in news_of(ours, history)] == [1, 1]

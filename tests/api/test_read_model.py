@@ -8,11 +8,12 @@ from sqlalchemy import func, select
 from flakeproof.answers import row_of
 from flakeproof_api import gauges
 from flakeproof_api.dashboard.pages import _red_branches
-from flakeproof_api.read_model import notes, runs, tests, trends
+from flakeproof_api.read_model import notes, retention, runs, tests, trends
 from flakeproof_api.read_model.paging import Paging
 from flakeproof_api.read_model.run_writing import module_of
 from flakeproof_api.read_model.store import ReadModel
 from flakeproof_api.read_model.writing import note
+from flakeproof_shared.database import batches
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest, id_of_test
 from flakeproof_shared.messages import advice
@@ -45,10 +46,10 @@ def after(tmp_path_factory):
     """What a question gives after these messages, which are then forgotten."""
     model = ReadModel(Settings(data_dir=tmp_path_factory.mktemp("model")))
 
-    def ask(messages, question):
+    def ask(messages, question, at_once=1):
         with pytest.raises(Undone), model.writing("shop") as store:
-            for message in messages:
-                note(store, message, NOW)
+            for some in batches(messages, at_once):
+                note(store, "r", [(message, NOW) for message in some])
             answer = question(store)
             raise Undone
         return answer
@@ -72,7 +73,7 @@ def results(run, letters, attempt=1, job="", names=NAMES):
     return advice.ResultsRecorded(
         **of_run(run, attempt=attempt, job=job, variant="", fork=False, offset=0),
         part_id=digest(letters, *names),
-        test_ids=[*map(id_of_test, names)],
+        test_ids=" ".join(map(id_of_test, names)),
         outcomes=letters,
         seconds=[60] * len(names),
     )
@@ -205,10 +206,28 @@ def test_the_highest_whole_revision_of_each_thing_holds(in_order):
 @given(
     st.lists(st.sampled_from(STORY), max_size=6).flatmap(
         lambda again: st.permutations(STORY + again)
-    )
+    ),
+    st.sampled_from([2, 5, 40]),
 )
-def test_messages_may_come_twice_and_in_any_order(after, in_order, messages):
-    assert after(messages, everything) == in_order
+def test_messages_may_come_twice_in_any_order_and_together(after, in_order, messages, at_once):
+    assert after(messages, everything, at_once) == in_order
+
+
+def test_what_is_old_or_too_much_is_dropped_with_all_that_belongs_to_it(after, monkeypatch):
+    def left(days):
+        def question(store):
+            while retention.drop_old(store, "r", int(NOW.timestamp()) + days * 86_400):
+                pass
+            tables = "runs", "jobs", "failures", "costs", "rosters", "tests", "links"
+            counts = [len(store.all(select(getattr(store, name)))) for name in tables]
+            return counts, {row.kind for row in store.all(select(store.notes))}
+
+        return after(STORY, question, 40)
+
+    assert left(89) == ([2, 3, 3, 3, 1, 3, 4], {"log", "incident", "quarantine"})
+    assert left(92) == ([0, 0, 0, 0, 0, 2, 0], {"quarantine"})
+    monkeypatch.setattr(retention, "KEPT_RUNS", 1)
+    assert left(0)[0] == [1, 1, 1, 0, 1, 3, 4]
 
 
 @pytest.mark.parametrize(

@@ -95,7 +95,7 @@ class World:
         )
 
     def hear(self, message):
-        self.dispatcher.note(message, self.now)
+        self.dispatcher.note(message.repo, [(message, self.now)])
 
     def _judge(self, deliver=True):
         def take(subject, body):

@@ -4,12 +4,14 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from flakeproof_healer.diffs import unified_diff
 from flakeproof_pii_gate.gate import announcement, pages_of
 from flakeproof_pii_gate.redactor import PresidioRedactor
+from flakeproof_pii_gate.remembering import Remembering
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.repairs import RepairFinished
@@ -41,6 +43,24 @@ def test_a_field_added_later_is_redacted_by_default():
 
     record = Later(inner=[None, Inner(pairs={ADDRESS: (ADDRESS, 1)})])
     assert redacted(record, REDACTOR).model_dump_json().count("<EMAIL_ADDRESS:") == 2
+
+
+def test_a_remembered_text_is_scanned_once_and_a_refused_one_every_time():
+    asked = []
+
+    def scan(texts):
+        asked.append(texts)
+        if "odd" in texts:
+            raise BadInput("not scanned")
+        return REDACTOR.redact(texts)
+
+    gate = Remembering(SimpleNamespace(redact=scan), most_chars=400)
+    for texts in (["a", ADDRESS, "a"], [ADDRESS, "b"], ["a", "c"], ["a"]):
+        assert gate.redact(texts) == REDACTOR.redact(texts)
+    for _ in range(2):
+        with pytest.raises(BadInput):
+            gate.redact(["a", "odd"])
+    assert asked == [["a", ADDRESS], ["b"], ["c"], ["a"], ["odd"], ["odd"]]
 
 
 def test_a_field_that_cannot_be_walked_does_not_pass():

@@ -1,8 +1,9 @@
 """The advisor service."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 
 from sqlalchemy import select
 
@@ -39,15 +40,26 @@ def build(settings: Settings, bus: Bus) -> Service:
         with store_of(repo) as store:
             return store.history(settings.default_branches)
 
-    def handle(delivery: Delivery) -> None:
-        prefix, body = delivery.subject.rpartition(".")[0], delivery.body.read()
-        if prefix == subjects.KEPT:
-            run = RunRecorded.parse(body)  # The scorer had it redacted.
-            with store_of(run.repo) as store:
-                store.add(run)
+    def handle_all(deliveries: Sequence[Delivery]) -> None:
+        for are_runs, some in groupby(deliveries, lambda e: e.subject.startswith(subjects.KEPT)):
+            if are_runs:
+                keep(list(some))
+            else:
+                for delivery in some:
+                    handle(delivery)
+
+    def keep(deliveries: list[Delivery]) -> None:
+        runs = [RunRecorded.parse(each.body.read()) for each in deliveries]  # They are redacted.
+        for repo in {run.repo for run in runs}:
+            with store_of(repo) as store:
+                store.add([run for run in runs if run.repo == repo])
+        for run in runs:
             for results in results_of(run):
                 bus.publish(results)
-        elif prefix == subjects.NAMES:
+
+    def handle(delivery: Delivery) -> None:
+        prefix, body = delivery.subject.rpartition(".")[0], delivery.body.read()
+        if prefix == subjects.NAMES:
             names = redacted(NamesRead.parse(body), bus)
             with store_of(names.repo) as store:
                 store.name(names)
@@ -76,4 +88,4 @@ def build(settings: Settings, bus: Bus) -> Service:
             rests_until[repo] = time.monotonic() + (time.thread_time() - began) / _ADVISING_SHARE
         send_outbox(database, bus.send)
 
-    return Service(handle, sweep=advise)
+    return Service(lambda each: handle_all([each]), sweep=advise)

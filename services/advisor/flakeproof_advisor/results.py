@@ -2,24 +2,33 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.runs import RunRecorded
 
+_ID_BYTES = 8
 _TESTS_PER_MESSAGE = 10_000
 _PLACE = {"run_id", "attempt", "job", "variant", "commit", "branch", "fork"}
 
 
 def results_of(part: RunRecorded) -> Iterator[ResultsRecorded]:
-    letters = {each.test_id: "r" if each.passed_on_retry else "f" for each in part.failures}
-    for offset in range(0, len(part.test_ids), _TESTS_PER_MESSAGE):
-        span = slice(offset, offset + _TESTS_PER_MESSAGE)
+    roster = bytes.fromhex("".join(part.test_ids))
+    letters = bytearray(b"p" * (len(roster) // _ID_BYTES))
+    failed = np.frombuffer(bytes.fromhex("".join([each.test_id for each in part.failures])), ">u8")
+    for at, each in zip(
+        np.frombuffer(roster, ">u8").searchsorted(failed), part.failures, strict=True
+    ):
+        letters[at] = ord("r" if each.passed_on_retry else "f")
+    for offset in range(0, len(letters), _TESTS_PER_MESSAGE):
+        end = offset + _TESTS_PER_MESSAGE
         yield ResultsRecorded(
             repo=part.repo,
             part_id=part.part_id,
             offset=offset,
             started=part.details.timestamp,
-            test_ids=part.test_ids[span],
-            outcomes="".join([letters.get(test_id, "p") for test_id in part.test_ids[span]]),
-            seconds=part.seconds[span],
+            test_ids=roster[offset * _ID_BYTES : end * _ID_BYTES].hex(" ", _ID_BYTES),
+            outcomes=letters[offset:end].decode(),
+            seconds=part.seconds[offset:end],
             **part.details.model_dump(include=_PLACE),
         )

@@ -1,6 +1,6 @@
 """The advisor's tables, for one repository within one transaction. They hold no raw text."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from flakeproof_advisor.history import History, Notes, Part, part_of
 from flakeproof_shared.database import Database, batches, open_database
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.messages.advice import NamesRead
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.runs import RunRecorded
@@ -27,42 +28,45 @@ def open_store(settings: Settings) -> Database:
 class Store:
     def __init__(self, database: Database, connection: Connection, repo: str) -> None:
         self.connection, self.repo, self.tables = connection, repo, database.tables
+        self._database = database
 
-    def add(self, run: RunRecorded) -> None:
+    def add(self, runs: Sequence[RunRecorded]) -> None:
         """A part that is here already changes nothing."""
-        run_id, backfill = run.details.run_id, run.details.backfill
-        if not run.test_ids or run.details.fork or self._holds("parts", part_id=run.part_id):
-            return
+        parts = self.tables["parts"]
+        wanted = [run for run in runs if run.test_ids and not run.details.fork]
+        known = select(parts.c.part_id, parts.c.run_id, parts.c.backfill).filter_by(repo=self.repo)
+        of_runs = parts.c.run_id.in_({run.details.run_id for run in wanted})
+        held = self.connection.execute(known.where(of_runs)).all()
         # CI's own upload names its jobs otherwise, so the same results would count twice.
-        if backfill and self._holds("parts", run_id=run_id, backfill=False):
-            return
-        if not backfill:
-            self._delete("parts", run_id=run_id, backfill=True)
-        part = part_of(run)
-        roster = sha256(part.roster).hexdigest()[:32]
-        if not self._holds("rosters", roster=roster):
-            self._insert("rosters", roster=roster, test_ids=part.roster)
-        self._insert(
-            "parts",
-            part_id=run.part_id,
-            run_id=run_id,
-            backfill=backfill,
-            time=part.notes.time,
-            roster=roster,
-            notes=part.notes.model_dump_json(),
-            seconds=part.seconds.astype("<f4").tobytes(),
-        )
-        if not self._holds("unadvised"):
+        live = {row.run_id for row in held if not row.backfill}
+        live |= {run.details.run_id for run in wanted if not run.details.backfill}
+        replaced = [row.part_id for row in held if row.backfill and row.run_id in live]
+        self._delete_among("parts", "part_id", replaced)
+        kept = {row.part_id for row in held}.difference(replaced)
+        rosters, rows = {}, {}
+        for run in wanted:
+            run_id, backfill = run.details.run_id, run.details.backfill
+            if run.part_id not in kept and not (backfill and run_id in live):
+                notes, ids, seconds = part_of(run)
+                rosters[roster := sha256(ids).hexdigest()[:32]] = ids
+                columns = notes.model_dump_json(), seconds.astype("<f4").tobytes()
+                rows[run.part_id] = (
+                    *(self.repo, run.part_id, run_id, backfill, notes.time, roster),
+                    *columns,
+                )
+        for roster, ids in rosters.items():
+            if not self._holds("rosters", roster=roster):
+                self._insert("rosters", roster=roster, test_ids=ids)
+        names = "repo part_id run_id backfill time roster notes seconds"
+        insert_rows(self.connection, parts, names, rows.values(), key="repo part_id")
+        if rows and not self._holds("unadvised"):
             self._insert("unadvised")
 
     def name(self, read: NamesRead) -> None:
-        names, at = {test.test_id: test.name for test in read.tests}, read.at.timestamp()
-        self._delete_among("names", "test_id", names)
-        if names:
-            rows = [{"test_id": test_id, "name": name} for test_id, name in names.items()]
-            self.connection.execute(
-                insert(self.tables["names"]).values(repo=self.repo, at=at), rows
-            )
+        at = read.at.timestamp()
+        rows = {test.test_id: (self.repo, test.test_id, test.name, at) for test in read.tests}
+        table, key = self.tables["names"], "repo test_id"
+        insert_rows(self.connection, table, f"{key} name at", rows.values(), key)
 
     def history(self, default_branches: Collection[str]) -> History:
         """Of the latest runs. Older ones are dropped."""
@@ -89,9 +93,10 @@ class Store:
         row = self.connection.execute(
             select(said).filter_by(repo=self.repo, question=question)
         ).first()
-        if gist == (row.gist if row else ""):
+        is_restored = row and row.revision < self._database.least_revision
+        if gist == (row.gist if row else "") and not is_restored:
             return None
-        revision: int = row.revision + 1 if row else 1
+        revision = self._database.next_revision(row.revision if row else 0)
         self._delete("said", question=question)
         self._insert("said", question=question, gist=gist, revision=revision)
         return revision

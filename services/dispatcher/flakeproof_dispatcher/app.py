@@ -1,11 +1,12 @@
 """The dispatcher service: the only one that holds write credentials."""
 
 import time
+from collections.abc import Sequence
 
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.dispatching import Decision, Dispatcher
 from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested, TicketDrafted
-from flakeproof_shared.messages.public import KINDS
+from flakeproof_shared.messages.public import by_repo
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.service import Delivery, Service
@@ -27,11 +28,11 @@ def build(settings: Settings, bus: Bus) -> Service:
         consumer = bus.call(lambda: bus.js.consumer_info(queues.PUBLIC.stream, "dispatcher"))
         return not consumer.num_pending and not consumer.num_ack_pending
 
-    def follow(delivery: Delivery) -> None:
+    def follow(deliveries: Sequence[Delivery]) -> None:
         nonlocal heard_up_to
-        heard_up_to, kind = delivery.received.timestamp(), delivery.subject.split(".")[2]
-        if kind in _READ:
-            dispatcher.note(KINDS[kind].parse(delivery.body.read()), heard_up_to)
+        for repo, messages in by_repo(deliveries, _READ).items():
+            dispatcher.note(repo, [(message, at.timestamp()) for message, at in messages])
+        heard_up_to = deliveries[0].received.timestamp()
 
     def handle(delivery: Delivery) -> None:
         model = next(each for each in _SENT if delivery.subject.startswith(each.PREFIX))
@@ -44,4 +45,4 @@ def build(settings: Settings, bus: Bus) -> Service:
             dispatcher.act()
             dispatcher.do_chores()
 
-    return Service(handle, sweep, follow)
+    return Service(handle, sweep, follow=lambda each: follow([each]))

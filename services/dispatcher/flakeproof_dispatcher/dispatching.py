@@ -1,7 +1,7 @@
 """The dispatcher's round: plan from the facts, send what is due, and see to the chores."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import islice
@@ -21,7 +21,6 @@ from flakeproof_dispatcher.planning.notices import escalate, plan_notices
 from flakeproof_dispatcher.planning.quarantine import note_listing, plan_quarantine
 from flakeproof_dispatcher.planning.reruns import plan_reruns
 from flakeproof_dispatcher.planning.tickets import note_draft, plan_tickets
-from flakeproof_dispatcher.records import Mark
 from flakeproof_dispatcher.sending import courier
 from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested, TicketDrafted
@@ -45,9 +44,9 @@ class Dispatcher:
             for repo in {repo for kind in ("run", "repair") for repo in desk.records.repos(kind)}:
                 desk.facts.touch(repo, desk.clock())
 
-    def note(self, message: Announcement, at: float) -> None:
+    def note(self, repo: str, messages: Sequence[tuple[Announcement, float]]) -> None:
         with self._alone():
-            self.desk.facts.note(message, at)
+            self.desk.facts.note(repo, messages)
 
     def decide(self, decision: Decision) -> None:
         desk = self.desk
@@ -85,10 +84,9 @@ class Dispatcher:
 
     def _plan(self, repo: str) -> bool:
         desk = self.desk
-        touched = desk.records.all(repo, "touched", Mark)
 
         def plan() -> None:
-            runs = list(filter(None, (desk.facts.run(repo, run_id) for run_id in touched)))
+            runs = desk.facts.touched_runs(repo)
             plan_quarantine(desk, repo)
             fixes.plan_fixes(desk, repo)
             plan_reruns(desk, repo, runs)

@@ -1,12 +1,14 @@
 """The last word of the public subjects on each run, test and incident, whatever its order."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import Row, and_, delete, insert, select
+from sqlalchemy import Row, delete, select
 
-from flakeproof_dispatcher.records import Mark, Records
+from flakeproof_dispatcher.records import Mark, Records, Revision
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
@@ -25,7 +27,6 @@ P = TypeVar("P", bound=Paged)
 
 EXCUSES = ("flaky", "environment")
 DAY = 86_400
-KEPT_SECONDS = 30 * DAY
 DEFAULT, FAILING, OPEN = "default", "failing", "open"
 """Tags. A record that is failing or open is never forgotten."""
 
@@ -53,40 +54,42 @@ class Facts:
         self._records, self._failures = records, records.tables["failures"]
         self._default_branches = {*default_branches, ""}
 
-    def note(self, message: Announcement, at: float) -> None:
-        records, repo = self._records, message.repo
-        with records.transaction():
-            match message:
-                case VerdictIssued():
-                    if whole := self._whole(message, f"{message.run_id} {message.revision}", at):
-                        self._note_verdict(whole, at)
-                case LogJudged():
-                    job = f"{message.attempt} {message.job} {message.variant} {message.run_id}"
-                    records.put(repo, "log", job, message, at, message.run_id)
-                    self._note_run(repo, RunSummary(**vars(message), revision=0, unreadable=[]), at)
-                case StatusesChanged(revision=revision):
-                    for test in message.tests:
-                        tag = FAILING if test.failing_since else ""
-                        records.put(repo, "test", test.test_id, test, at, tag, revision=revision)
-                case IncidentObserved(revision=revision):
-                    records.put(
-                        repo, "incident", message.incident_id, message, at, revision=revision
-                    )
-                case QuarantineProposed(revision=revision):
-                    if listed := self._whole(message, str(revision), at):
-                        records.put(repo, "quarantine", "", listed, at, revision=revision)
-                case RepairFinished() if message.outcome == "fixed" or message.baselines:
-                    records.put(repo, "repair", key_of(message), message, at, revision=0)
-                case _:
-                    return
-            self.touch(repo, at)
+    def note(self, repo: str, messages: Sequence[tuple[Announcement, float]]) -> None:
+        """Each comes with its time. Many cost little more than one."""
+        news: dict[str, list[Revision]] = defaultdict(list)
+        verdicts: list[tuple[VerdictIssued, float]] = []
+        with self._records.transaction():
+            for message, at in messages:
+                if not isinstance(message, VerdictIssued):
+                    for kind, revision in self._revisions(message, at):
+                        news[kind].append(revision)
+                elif whole := self._whole(message, f"{message.run_id} {message.revision}", at):
+                    news["run"].append(self._of_run(RunSummary(**vars(whole)), at))
+                    verdicts.append((whole, at))
+            if news:
+                runs = [Revision(each.key, Mark(), messages[0][1]) for each in news["run"]]
+                news["touched"] = [Revision("", Mark(), messages[0][1]), *runs]
+                kept = {kind: self._records.revise(repo, kind, each) for kind, each in news.items()}
+                self._note_failures(repo, [e for e in verdicts if e[0].run_id in kept["run"]])
 
     def touch(self, repo: str, at: float, run_id: str = "") -> None:
         """Ask for the repository, and that run, to be planned again."""
-        self._records.put(repo, "touched", run_id, Mark(), at, revision=0)
+        self._records.revise(repo, "touched", [Revision(run_id, Mark(), at)])
 
     def run(self, repo: str, run_id: str) -> RunSummary | None:
         return self._records.get(repo, "run", run_id, RunSummary)
+
+    def touched_runs(self, repo: str) -> list[RunSummary]:
+        """Oldest first. The sum keeps SQLite from going through every run in order."""
+        records = self._records.tables["records"].c
+        touched = select(records.key).filter_by(repo=repo, kind="touched").correlate(None)
+        query = (
+            select(records.body).filter_by(repo=repo, kind="run").where(records.key.in_(touched))
+        )
+        return [
+            RunSummary.parse(row.body)
+            for row in self._records.run(query.order_by(records.at + 0, records.key))
+        ]
 
     def line_of(self, run: RunSummary) -> str:
         """Runs on one line of work replace each other."""
@@ -120,30 +123,33 @@ class Facts:
         failing = select(records.key).filter_by(repo=repo, kind="test", tag=FAILING)
         query = select(*(column for column in failures if column.name != "body"))
         query = query.filter_by(repo=repo, on_default=True).where(failures.test_id.in_(failing))
-        return self._records.run(query.order_by(failures.started, failures.run_id))
+        return self._records.run(query.order_by(failures.started, failures.run_id, failures.id))
 
     def on_default_before(self, repo: str, test_id: str, time: float) -> list[Row[Any]]:
         """Its failures there that have no excuse, oldest first."""
         failures = self._failures.c
         query = select(self._failures).filter_by(repo=repo, test_id=test_id, on_default=True)
         query = query.where(failures.started <= time, failures.verdict.not_in(EXCUSES))
-        return self._records.run(query.order_by(failures.started))
+        return self._records.run(query.order_by(failures.started, failures.id))
 
     def default_code_at(self, repo: str, time: float) -> str | None:
         """What a default branch had last begun to test by then."""
         runs = self._records.tables["records"].c
         query = select(runs.body).filter_by(repo=repo, kind="run", tag=DEFAULT)
-        rows = self._records.run(query.where(runs.at <= time).order_by(runs.at.desc()).limit(1))
+        rows = self._records.run(
+            query.where(runs.at <= time).order_by(runs.at.desc(), runs.key.desc()).limit(1)
+        )
         return code_of(RunSummary.parse(rows[0].body)) if rows else None
 
-    def latest_failures(self, repo: str, test_id: str) -> list[FailureVerdict]:
+    def latest_failures(self, repo: str, test_id: str, most: int) -> list[FailureVerdict]:
         """Newest first."""
         query = select(self._failures.c.body).filter_by(repo=repo, test_id=test_id)
-        rows = self._records.run(query.order_by(self._failures.c.started.desc()).limit(50))
+        newest_first = self._failures.c.started.desc(), self._failures.c.id.desc()
+        rows = self._records.run(query.order_by(*newest_first).limit(most))
         return [FailureVerdict.parse(row.body) for row in rows]
 
     def owners(self, repo: str, test_id: str) -> list[str]:
-        return next((each.owners for each in self.latest_failures(repo, test_id)), [])
+        return next((each.owners for each in self.latest_failures(repo, test_id, 1)), [])
 
     def failed_since(self, repo: str, time: float) -> set[str]:
         """The tests that did, past history aside."""
@@ -151,42 +157,47 @@ class Facts:
         rows = self._records.run(query.where(self._failures.c.started > time))
         return {row.test_id for row in rows}
 
-    def forget_old(self, now: float) -> None:
-        table, failures, long_ago = (
-            self._records.tables["records"],
-            self._failures,
-            now - KEPT_SECONDS,
-        )
-        ours = and_(table.c.repo == failures.c.repo, table.c.key == failures.c.test_id)
-        failing = select(table).filter_by(kind="test", tag=FAILING).where(ours).exists()
-        self._records.run(delete(failures).where(failures.c.started < long_ago, ~failing))
-        old = delete(table).where(table.c.at < long_ago, table.c.tag.not_in((FAILING, OPEN)))
-        self._records.run(old)
+    def _revisions(self, message: Announcement, at: float) -> Iterator[tuple[str, Revision]]:
+        match message:
+            case LogJudged():
+                job = f"{message.attempt} {message.job} {message.variant} {message.run_id}"
+                key = f"{job:.200} {digest(job)}"  # An index takes no long key.
+                self._records.put(message.repo, "log", key, message, at, message.run_id)
+                run = RunSummary(**vars(message), revision=0, unreadable=[])
+                yield "run", self._of_run(run, at)
+            case StatusesChanged(revision=number):
+                for test in message.tests:
+                    tag = FAILING if test.failing_since else ""
+                    yield "test", Revision(test.test_id, test, at, tag, number)
+            case IncidentObserved(revision=number):
+                yield "incident", Revision(message.incident_id, message, at, "", number)
+            case QuarantineProposed(revision=number):
+                if listed := self._whole(message, str(number), at):
+                    yield "quarantine", Revision("", listed, at, "", number)
+            case RepairFinished() if message.outcome == "fixed" or message.baselines:
+                yield "repair", Revision(key_of(message), message, at)
 
-    def _note_run(self, repo: str, run: RunSummary, at: float) -> bool:
-        began = run.started.timestamp() if run.started else at
-        self.touch(repo, at, run.run_id)
+    def _of_run(self, run: RunSummary, at: float) -> Revision:
         line = self.line_of(run) if not run.fork or pull_request_of(run) else "fork"
-        return self._records.put(repo, "run", run.run_id, run, began, line, revision=run.revision)
+        return Revision(run.run_id, run, _began(run, at), line, run.revision)
 
-    def _note_verdict(self, verdict: VerdictIssued, at: float) -> None:
-        run = RunSummary(**vars(verdict))
-        if not self._note_run(verdict.repo, run, at):
+    def _note_failures(self, repo: str, verdicts: list[tuple[VerdictIssued, float]]) -> None:
+        highest = {e[0].run_id: e for e in sorted(verdicts, key=lambda each: each[0].revision)}
+        if not highest:
             return
-        which = {"repo": verdict.repo, "run_id": run.run_id}
-        where = {
-            "started": run.started.timestamp() if run.started else at,
-            "on_default": self.line_of(run) == DEFAULT and not run.fork,
-            "backfill": run.backfill,
-        }
-        rows = [
-            each.model_dump(include={"test_id", "signature", "verdict"})
-            | {"code": each.commit or run.run_id, "body": each.model_dump_json()}
-            for each in verdict.failures
-        ]
-        self._records.run(delete(self._failures).filter_by(**which))
-        if rows:
-            self._records.run(insert(self._failures).values(**which, **where), rows)
+        rows = []
+        for run_id, (run, at) in highest.items():
+            on_default = self.line_of(run) == DEFAULT and not run.fork
+            where = repo, run_id, _began(run, at), on_default, run.backfill
+            rows += [
+                (*where, e.test_id, e.signature, e.verdict, e.commit or run_id, e.model_dump_json())
+                for e in run.failures
+            ]
+        columns = "repo run_id started on_default backfill test_id signature verdict code body"
+        older = delete(self._failures).filter_by(repo=repo)
+        with self._records.transaction() as connection:
+            connection.execute(older.where(self._failures.c.run_id.in_(highest)))
+            insert_rows(connection, self._failures, columns, rows)
 
     def _whole(self, page: P, revision: str, at: float) -> P | None:
         """Once all of its pages have come."""
@@ -201,6 +212,10 @@ class Facts:
         ordered = sorted(pages, key=lambda each: each.page)
         items = [item for each in ordered for item in getattr(each, page.LIST)]
         return page.model_copy(update={page.LIST: items})
+
+
+def _began(run: RunSummary, heard: float) -> float:
+    return run.started.timestamp() if run.started else heard
 
 
 def change_of(repair: RepairFinished) -> str:

@@ -5,6 +5,7 @@ from datetime import datetime
 from flakeproof_dispatcher.ci_runs import Fetched, fetch, finished_runs
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DAY, OPEN
+from flakeproof_dispatcher.records import Revision
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Record
 
@@ -23,7 +24,7 @@ class Taken(Record):
 def fetch_new_runs(desk: Desk, repo: str, slug: str) -> None:
     """What ended before fetching was first switched on is past history."""
     now, github = desk.clock(), desk.connections.github(slug)
-    desk.records.put(repo, "fetching", "", Began(at=now), now, OPEN, revision=0)
+    desk.records.revise(repo, "fetching", [Revision("", Began(at=now), now, OPEN)])
     began = desk.records.all(repo, "fetching", Began)[""].at
     left = _RUNS_AT_A_TIME
     for run in finished_runs(github, now - DAY):

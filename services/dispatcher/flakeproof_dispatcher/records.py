@@ -1,19 +1,31 @@
 """Records by repository, kind and key, in the transaction that the dispatcher has open."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Executable, Row, Select, delete, insert, select
+from sqlalchemy import Connection, Executable, Row, Select, delete, select
 
 from flakeproof_shared.database import Database
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.messages.base import Record
 
 R = TypeVar("R", bound=Record)
 
+_KEY = "repo kind key"
+_COLUMNS = f"{_KEY} body at tag revision"
+
 
 class Mark(Record):
     """A record of which only the key and the time matter."""
+
+
+class Revision(NamedTuple):
+    key: str
+    record: Record
+    at: float
+    tag: str = ""
+    number: int = 0
 
 
 class Records:
@@ -40,19 +52,22 @@ class Records:
             result = connection.execute(statement, values)
             return list(result) if result.returns_rows else []
 
-    def put(
-        self, repo: str, kind: str, key: str, record: Record, at: float, tag: str = "", **more: int
-    ) -> bool:
-        """With a `revision`, only if that is higher than the one held. Returns whether it did."""
-        which, revision = {"repo": repo, "kind": kind, "key": key}, more.get("revision")
-        with self.transaction():
-            held = self.run(select(self._table.c.revision).filter_by(**which))
-            if held and revision is not None and revision <= held[0].revision:
-                return False
-            self.drop(repo, kind, key=key)
-            row = {"revision": revision or 0, "tag": tag, "at": at}
-            self.run(insert(self._table), {**which, **row, "body": record.model_dump_json()})
-        return True
+    def put(self, repo: str, kind: str, key: str, record: Record, at: float, tag: str = "") -> None:
+        with self.transaction() as connection:
+            row = repo, kind, key, record.model_dump_json(), at, tag, 0
+            insert_rows(connection, self._table, _COLUMNS, [row], _KEY)
+
+    def revise(self, repo: str, kind: str, revisions: Iterable[Revision]) -> set[str]:
+        """Keeps those that are higher than the ones held, and returns their keys."""
+        in_order = sorted(revisions, key=lambda each: -each.number)
+        highest = {each.key: each for each in reversed(in_order)}
+        rows = [
+            (repo, kind, key, it.model_dump_json(), *rest) for key, it, *rest in highest.values()
+        ]
+        is_higher = "excluded.revision > records.revision"
+        with self.transaction() as connection:
+            kept = insert_rows(connection, self._table, _COLUMNS, rows, _KEY, is_higher, "key")
+        return {row.key for row in kept}
 
     def get(self, repo: str, kind: str, key: str, model: type[R]) -> R | None:
         return next(iter(self.all(repo, kind, model, key=key).values()), None)

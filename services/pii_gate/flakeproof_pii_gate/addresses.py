@@ -81,6 +81,8 @@ _PORT = re.compile(rb":\d{2,5}\b|\]? port ")
 
 def ip_addresses(data: bytes) -> Iterator[Finding]:
     for start, end in ip_candidates(data):
+        if data.startswith((b"127.", b"10."), start):
+            continue  # Most are these, and parsing an address is slow.
         try:
             address = ipaddress.ip_address(data[start:end].decode())
         except ValueError:

@@ -5,6 +5,7 @@ from prometheus_client import Counter
 from flakeproof_pii_gate.gate import announcement, publish, without_held_images
 from flakeproof_pii_gate.images import Images
 from flakeproof_pii_gate.redactor import redactor_for
+from flakeproof_pii_gate.remembering import Remembering
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.redaction import RedactionReply, RedactionRequest
@@ -19,9 +20,9 @@ HELD = Counter("flakeproof_held", "Items that the PII gate did not let leave.", 
 
 def build(settings: Settings, bus: Bus) -> Service:
     settings.secret("placeholder_key")  # Without it, replicas and restarts would disagree.
-    redactor = redactor_for(settings)
-    redactor.warm_up()
-    images = Images(redactor)
+    scanner = redactor_for(settings)
+    scanner.warm_up()
+    images, redactor = Images(scanner), Remembering(scanner)
     fields, messages, requests = map(HELD.labels, ("field", "message", "request"))
 
     def handle(delivery: Delivery) -> None:

@@ -30,7 +30,8 @@ class ResultsRecorded(Announcement):
     branch: str
     started: datetime | None
     fork: bool
-    test_ids: Annotated[list[Digest], Opaque]
+    test_ids: Annotated[str, Field(pattern=r"^(?:[0-9a-f]{16}(?: [0-9a-f]{16})*)?$"), Opaque]
+    """With a space between each two."""
     outcomes: Annotated[str, Field(pattern=r"^[pfr]*$"), Opaque]
     """A letter for each test: passed, failed, or passed on a retry. Skipped tests are left out."""
     seconds: list[float]

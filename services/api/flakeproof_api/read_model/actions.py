@@ -10,15 +10,18 @@ from flakeproof_shared.messages.actions import ActionChanged
 
 
 def note(store: Store, change: ActionChanged) -> None:
-    which = {"action_id": change.action_id}
     summary = ActionSummary(**vars(change), title=change.content.title).model_dump_json()
-    row = {"repo": change.repo, "at": seconds(change.at), "summary": summary}
-    store.put(store.steps, {**which, "revision": change.revision}, **row)
-    known = store.scalar(select(store.actions.c.revision).filter_by(**which))
-    if known is None or known < change.revision:
-        row |= change.model_dump(include={"revision", "kind", "state"})
-        test_id = change.content.details.get("test_id", "")
-        store.put(store.actions, which, **row, test_id=test_id, body=change.model_dump_json())
+    columns = "action_id revision repo at summary"
+    step = change.action_id, change.revision, change.repo, seconds(change.at), summary
+    store.insert(store.steps, columns, [step], key="action_id revision")
+    test_id = change.content.details.get("test_id", "")
+    store.insert(
+        store.actions,
+        f"{columns} kind state test_id body",
+        [(*step, change.kind, change.state, test_id, change.model_dump_json())],
+        key="action_id",
+        only_if="excluded.revision > actions.revision",
+    )
 
 
 def page(

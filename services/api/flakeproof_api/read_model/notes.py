@@ -1,6 +1,6 @@
 """Messages that are kept whole: logs, repairs, incidents, quarantine, odds, spend and advice."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from flakeproof_api.views import DatedIncident, DatedRepair, Page
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.advice import AdviceGiven
 from flakeproof_shared.messages.base import Announcement
+from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.verdicts import IncidentObserved
@@ -34,7 +35,8 @@ def keep(
     known = store.scalar(select(store.notes.c.revision).filter_by(**which))
     if known is not None and known >= revision:
         return False
-    store.put(store.notes, which, revision=revision, at=seconds(at), words=words, body=body)
+    times = dict.fromkeys(("at", "received"), seconds(at))
+    store.put(store.notes, which, **times, revision=revision, words=words, body=body)
     store.execute(delete(store.links).filter_by(**which))
     if links := [{**which, "about": each} for each in set(about)]:
         store.execute(insert(store.links), links)
@@ -67,12 +69,18 @@ def keep_advice(store: Store, advice: AdviceGiven, received: datetime) -> None:
     )
 
 
-def date_incidents_of(store: Store, repo: str, run_id: str) -> None:
-    linked = select(store.links.c.key).filter_by(
-        repo=repo, kind=IncidentObserved.KIND, about=run_id
-    )
-    for row in store.all(linked):
+def date_incidents_of(store: Store, repo: str, run_ids: Collection[str]) -> None:
+    linked = select(store.links.c.key).filter_by(repo=repo, kind=IncidentObserved.KIND).distinct()
+    for row in store.among(linked, store.links.c.about, run_ids):
         _date_incident(store, repo, row.key)
+
+
+def logs_of(store: Store, repo: str, run_ids: Collection[str]) -> list[LogJudged]:
+    which, notes = {"repo": repo, "kind": LogJudged.KIND}, store.notes.c
+    linked = select(store.links.c.key).filter_by(**which)
+    keys = [row.key for row in store.among(linked, store.links.c.about, run_ids)]
+    rows = store.among(select(notes.body).filter_by(**which).order_by(notes.key), notes.key, keys)
+    return [LogJudged.parse(row.body) for row in rows]
 
 
 def _date_incident(store: Store, repo: str, key: str) -> None:

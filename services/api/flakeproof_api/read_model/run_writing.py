@@ -1,210 +1,165 @@
-"""Puts a run together from its totals, verdicts, results and logs, in any order."""
+"""Loads the runs that some messages are about, and stores what they have become.
+
+The number of statements does not grow with the number of runs or messages.
+"""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import delete, insert, select, update
+from pydantic_core import to_json
+from sqlalchemy import select, update
 
 from flakeproof_api.read_model import notes, outcomes, rosters
+from flakeproof_api.read_model.drafts import Draft, Job
 from flakeproof_api.read_model.outcomes import Fault
-from flakeproof_api.read_model.store import Store, moment, seconds
-from flakeproof_api.views import Run, RunOutcome
-from flakeproof_shared.identity import digest
-from flakeproof_shared.job_failures import Place
+from flakeproof_api.read_model.store import INDEXED_CHARS, Store, seconds
+from flakeproof_shared.database import batches
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
-from flakeproof_shared.messages.verdicts import RunCounted, VerdictIssued
+from flakeproof_shared.messages.verdicts import FailureVerdict, RunCounted, VerdictIssued
 
 OfRun = RunCounted | VerdictIssued | ResultsRecorded | LogJudged
 
-_IN_COLUMNS = {
+_IN_COLUMNS = (
     *("test_id", "job", "variant", "verdict", "signature", "attempt", "passed_on_retry"),
     *("name", "message"),
-}
-_TOTALS = {"passed", "failed", "skipped", "passed_on_retry"}
+)
+_columns_of = attrgetter(*_IN_COLUMNS)
+_REST = [name for name in FailureVerdict.model_fields if name not in _IN_COLUMNS]
 _FILE = re.compile(r"[^:\[(]*?\.(?:py|[cm]?[jt]sx?|rb|php|feature)(?=::| )")
 
 
+@lru_cache(maxsize=4096)
 def module_of(name: str) -> str:
     """The file, class or package that a test's name begins with."""
+    name = name[:INDEXED_CHARS]
     if in_file := _FILE.match(name):
         return in_file[0]
     owner, mark, _ = name.partition("[")[0].partition("::")
     return owner if mark else re.split(r"[\s(]", owner)[0].rpartition(".")[0]
 
 
-def note_run(store: Store, message: OfRun, received: datetime) -> None:
-    key = {"repo": message.repo, "run_id": message.run_id}
-    row = store.first(store.runs, **key)
-    run = row._asdict() if row else _new_run(store, key, seconds(received))
-    run["received"] = min(run["received"], seconds(received))
-    match message:
-        case RunCounted():
-            if not run["counted"] or RunCounted.parse(run["counted"]).revision < message.revision:
-                run["counted"] = message.model_dump_json()
-        case VerdictIssued():
-            _note_verdicts(store, run, message)
-        case ResultsRecorded():
-            _note_results(store, run, message)
-        case LogJudged():
-            notes.keep(store, message, received, about=[message.run_id])
-    _settle(store, run)
+def note_runs(store: Store, repo: str, messages: Sequence[tuple[OfRun, datetime]]) -> None:
+    """A log has been kept among the notes already."""
+    runs = _Runs(store, repo, messages)
+    for message, received in messages:
+        draft = runs.drafts[message.run_id]
+        draft.received = min(draft.received, seconds(received))
+        if isinstance(message, RunCounted):
+            draft.note_totals(message)
+        elif isinstance(message, VerdictIssued):
+            draft.note_verdicts(message)
+        elif isinstance(message, ResultsRecorded):
+            draft.note_results(message)
+    runs.save()
 
 
-def _new_run(store: Store, key: dict[str, str], received: int) -> dict[str, Any]:
-    blank = dict.fromkeys(
-        ("branch", "commit", "outcome", "verdict", "counted", "judged", "body"), ""
-    )
-    run = {**key, **blank, "pages": "[]", "started": -1, "received": received}
-    return {**run, "id": store.add(store.runs, **run)}
+class _Runs:
+    def __init__(self, store: Store, repo: str, messages: Iterable[tuple[OfRun, datetime]]) -> None:
+        self._store, self._repo = store, repo
+        ids_in = cache(lambda it: it if isinstance(it, bytes) else rosters.ids_in(store, it))
+        self.drafts = {m.run_id: Draft(ids_in, m.run_id, seconds(at)) for m, at in messages}
+        runs = select(store.runs).where(store.runs.c.repo == repo)
+        self._before = store.all(runs.where(store.runs.c.run_id.in_(self.drafts)))
+        known = {row.id: self.drafts[row.run_id] for row in self._before}
+        for row in self._before:
+            draft = known[row.id]
+            draft.received, draft.branch, draft.commit = row.received, row.branch, row.commit
+            draft.counted = RunCounted.parse(row.counted) if row.counted else None
+            draft.judged = VerdictIssued.parse(row.judged) if row.judged else None
+            draft.pages = json.loads(row.pages)
+        jobs = select(store.jobs.c.id, store.jobs.c.run, *store.jobs.c[Job._fields])
+        self._jobs = [
+            (number, known[run], Job(*rest))
+            for number, run, *rest in store.among(jobs, store.jobs.c.run, known)
+        ]
+        for _, draft, job in self._jobs:
+            draft.jobs[job[:4]] = job
+        failures = select(*store.failures.c["id", "run", "cleared", *_IN_COLUMNS[:-1]])
+        judged = [number for number, draft in known.items() if draft.judged]
+        for row in store.among(failures, store.failures.c.run, judged):
+            known[row.run].stored.append(row)
+        for log in notes.logs_of(store, repo, list(self.drafts)):
+            self.drafts[log.run_id].logs.append(log)
 
-
-def _note_verdicts(store: Store, run: dict[str, Any], message: VerdictIssued) -> None:
-    known = VerdictIssued.parse(run["judged"]).revision if run["judged"] else 0
-    pages = json.loads(run["pages"]) if known == message.revision else []
-    if message.revision < known or message.page in pages:
-        return
-    if not pages:
-        store.execute(delete(store.failures).filter_by(run=run["id"]))
-    run["pages"] = json.dumps(sorted([*pages, message.page]))
-    run["judged"] = message.model_copy(update={"failures": [], "page": 1}).model_dump_json()
-    where = {"repo": message.repo, "run": run["id"], "started": run["started"], "cleared": False}
-    rows = [
-        failure.model_dump(include=_IN_COLUMNS)
-        | {"module": module_of(failure.name), "rest": failure.model_dump_json(exclude=_IN_COLUMNS)}
-        | where
-        for failure in message.failures
-    ]
-    if rows:
-        store.execute(insert(store.failures), rows)
-
-
-def _note_results(store: Store, run: dict[str, Any], message: ResultsRecorded) -> None:
-    """All the uploads of one attempt at a job become one row."""
-    key = {"run": run["id"], **message.model_dump(include={"attempt", "job", "variant", "commit"})}
-    part = digest(message.part_id, str(message.offset))
-    sets = {"roster": set(message.test_ids), "parts": {part}}
-    for name, letter in (("failed", "f"), ("retried", "r")):
-        results = zip(message.test_ids, message.outcomes, strict=False)
-        sets[name] = {test_id for test_id, outcome in results if outcome == letter}
-    at = message.started or moment(run["received"])
-    started = seconds(at) * 1000 + at.microsecond // 1000
-    took = round(min(sum(filter(lambda each: each > 0, message.seconds)), 1e9) * 1000)
-    if old := store.first(store.jobs, **key):
-        if rosters.holds(old.parts, part):
-            return
-        before = old._asdict() | {"roster": rosters.ids_in(store, old.roster)}
-        sets = {name: ids | rosters.unpacked(before[name]) for name, ids in sets.items()}
-        started, took = min(started, old.started), took + old.milliseconds
-    values: dict[str, Any] = {name: rosters.packed(ids) for name, ids in sets.items()}
-    values |= {"roster": rosters.roster_of(store, values["roster"]), "tests": len(sets["roster"])}
-    store.put(store.jobs, key, **values, repo=message.repo, started=started, milliseconds=took)
-    run["branch"], run["commit"] = max(
-        (run["branch"], run["commit"]), (message.branch, message.commit)
-    )
-    if old:
-        rosters.drop_if_unused(store, old.roster)
-
-
-def _settle(store: Store, run: dict[str, Any]) -> None:
-    """Work out anew all that follows from what has come so far."""
-    counted = RunCounted.parse(run["counted"]) if run["counted"] else None
-    judged = VerdictIssued.parse(run["judged"]) if run["judged"] else None
-    jobs = store.all(select(store.jobs).filter_by(run=run["id"]))
-    logs = notes.about(store, run["repo"], LogJudged, run["run_id"])
-    said = [each for each in (counted, judged, *logs) if each]
-    attempt = max([each.attempt for each in (*said, *jobs)], default=1)
-    times = [seconds(each.started) for each in said if each.started] + [
-        j.started // 1000 for j in jobs
-    ]
-    started = min(times, default=run["received"])
-
-    tests = _faults_of_tests(store, run["id"], jobs)
-    ran = [(job.attempt, job.job, job.variant) for job in jobs]
-    faults = tests + outcomes.faults_of_logs(logs, tests, ran, attempt)
-    standing = {(fault.name, fault.verdict) for fault in faults if not fault.cleared}
-    verdicts = Counter(verdict for _, verdict in standing)
-    unreadable = sorted({text for each in (counted, judged) if each for text in each.unreadable})
-    # Totals and results travel apart from the verdicts. Until they agree, nothing is called green.
-    failures = max(
-        counted.failed + counted.passed_on_retry if counted else 0,
-        sum(len(rosters.unpacked(job.failed + job.retried)) for job in jobs),
-    )
-    is_judged = judged and len(json.loads(run["pages"])) == judged.pages and len(tests) >= failures
-    outcome: RunOutcome = "recovered" if faults else "passed"
-    if standing:
-        outcome = "failed"
-    elif not is_judged:
-        outcome = "judging"
-    elif unreadable:
-        outcome = "incomplete"
-    worst = outcomes.gravest(faults)
-    place = {"commit": run["commit"], "branch": run["branch"]}
-    view = Run(
-        **(said[0].model_dump(include={*place, "pull_request"}) if said else place),
-        **(counted.model_dump(include=_TOTALS) if counted else {}),
-        run_id=run["run_id"],
-        started=moment(started),
-        attempt=attempt,
-        outcome=outcome,
-        verdict=worst.verdict if worst else None,
-        verdicts={each: verdicts[each] for each in outcomes.GRAVEST_FIRST if verdicts[each]},
-        cleared=len({fault.name for fault in faults if fault.cleared}),
-        headline=worst.name if worst else "",
-        unreadable=unreadable,
-    )
-    has_moved = started != run["started"]
-    run |= view.model_dump(include={"commit", "branch", "outcome"})
-    run |= {"started": started, "verdict": view.verdict or "", "body": view.model_dump_json()}
-    store.execute(update(store.runs).filter_by(id=run["id"]), run)
-    if has_moved:
-        store.execute(update(store.failures).filter_by(run=run["id"]), {"started": started})
-        notes.date_incidents_of(store, run["repo"], run["run_id"])
-    _charge(store, run, faults, jobs)
-
-
-def _faults_of_tests(store: Store, run: int, jobs: Sequence[Any]) -> list[Fault]:
-    table = store.failures
-
-    @cache
-    def passed_after(attempt: int, job: str, variant: str) -> set[str]:
-        """The tests whose last result in a later attempt of that job was a pass."""
-        passed: set[str] = set()
-        for later in sorted(jobs, key=lambda each: each.attempt):
-            if later.attempt > attempt and (later.job, later.variant) == (job, variant):
-                passed |= rosters.unpacked(rosters.ids_in(store, later.roster))
-                passed -= rosters.unpacked(later.failed)
-        return passed
-
-    faults, changed = [], []
-    columns = [column for column in table.c if column.name not in ("message", "rest")]
-    for row in store.all(select(*columns).filter_by(run=run)):
-        place = row.attempt, row.job, row.variant
-        cleared = row.passed_on_retry or row.test_id in passed_after(*place)
-        faults.append(
-            Fault(*place, row.verdict, row.name, row.test_id, row.passed_on_retry, cleared)
+    def save(self) -> None:
+        store, repo = self._store, self._repo
+        rows, faults, started = [], {}, {}
+        for run_id, draft in self.drafts.items():
+            view, faults[run_id] = draft.settle()
+            started[run_id] = seconds(view.started)
+            said = [e.model_dump_json() if e else "" for e in (draft.counted, draft.judged, view)]
+            shown = view.branch, view.commit, view.outcome, view.verdict or "", started[run_id]
+            rows.append((repo, run_id, *shown, *said, str(draft.pages), draft.received))
+        columns = "repo run_id branch commit outcome verdict started counted judged body pages"
+        saved = store.insert(
+            store.runs, f"{columns} received", rows, key="repo run_id", returning="run_id, id"
         )
-        if cleared != row.cleared:
-            changed.append((row.id, cleared))
-    for row_id, cleared in changed:
-        store.execute(update(table).filter_by(id=row_id), {"cleared": cleared})
-    return faults
+        numbers = {row.run_id: row.id for row in saved}
+        self._save_jobs(numbers)
+        self._save_failures(numbers, started, faults)
+        self._save_costs(numbers, started, faults)
+        unmoved = {row.run_id for row in self._before if row.started == started[row.run_id]}
+        notes.date_incidents_of(store, repo, started.keys() - unmoved)
+
+    def _save_jobs(self, numbers: dict[str, int]) -> None:
+        store, repo = self._store, self._repo
+        old = {number: job for number, draft, job in self._jobs if draft.jobs[job[:4]] is not job}
+        store.drop(store.jobs.c.id, old)
+        roster_of = cache(lambda ids: rosters.roster_of(store, repo, ids))
+        rows = [
+            (repo, numbers[run_id], len(ids) // rosters.ID_BYTES, *job._replace(roster=number))
+            for run_id, draft in self.drafts.items()
+            for job in draft.jobs.values()
+            if isinstance(ids := job.roster, bytes) and (number := roster_of(ids))
+        ]
+        store.insert(store.jobs, f"repo run tests {' '.join(Job._fields)}", rows)
+        rosters.drop_unused(store, {int(job.roster) for job in old.values()})
+
+    def _save_failures(
+        self, numbers: dict[str, int], started: dict[str, int], faults: dict[str, list[Fault]]
+    ) -> None:
+        store, table = self._store, self._store.failures
+        judged = [row for row in self._before if row.judged]
+        store.drop(table.c.run, [row.id for row in judged if self.drafts[row.run_id].is_revised])
+        for row in judged:
+            if row.started != started[row.run_id]:
+                store.execute(update(table).filter_by(run=row.id), {"started": started[row.run_id]})
+        turned: list[int] = []
+        rows: list[tuple[Any, ...]] = []
+        for run_id, draft in self.drafts.items():
+            cleared = iter([fault.cleared for fault in faults[run_id]])
+            turned += [row.id for row in draft.stored if row.cleared != next(cleared)]
+            where = self._repo, numbers[run_id], started[run_id]
+            rows += [
+                (*where, next(cleared), module_of(each.name), _rest_of(each), *_columns_of(each))
+                for each in draft.added
+            ]
+        for batch in batches(turned):
+            store.execute(
+                update(table).where(table.c.id.in_(batch)).values(cleared=~table.c.cleared)
+            )
+        store.insert(table, f"repo run started cleared module rest {' '.join(_IN_COLUMNS)}", rows)
+
+    def _save_costs(
+        self, numbers: dict[str, int], started: dict[str, int], faults: dict[str, list[Fault]]
+    ) -> None:
+        store = self._store
+        store.drop(store.costs.c.run, [row.id for row in self._before if row.judged])
+        rows = [
+            (self._repo, numbers[run_id], started[run_id], test_id, *cost)
+            for run_id, draft in self.drafts.items()
+            if draft.judged
+            for test_id, cost in outcomes.costs(faults[run_id], draft.milliseconds()).items()
+        ]
+        store.insert(store.costs, "repo run started test_id builds milliseconds", rows)
 
 
-def _charge(store: Store, run: dict[str, Any], faults: list[Fault], jobs: Sequence[Any]) -> None:
-    took: Counter[Place] = Counter()
-    for job in jobs:
-        took[job.attempt, job.job, job.variant] += job.milliseconds
-    where = {"repo": run["repo"], "run": run["id"], "started": run["started"]}
-    rows = [
-        {**where, "test_id": test_id, "builds": builds, "milliseconds": lost}
-        for test_id, (builds, lost) in outcomes.costs(faults, took).items()
-    ]
-    store.execute(delete(store.costs).filter_by(run=run["id"]))
-    if rows:
-        store.execute(insert(store.costs), rows)
+def _rest_of(failure: FailureVerdict) -> str:
+    fields = vars(failure)
+    return to_json({name: fields[name] for name in _REST}).decode()

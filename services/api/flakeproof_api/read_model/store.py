@@ -1,17 +1,21 @@
 """The read model's database, one transaction at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, Table, insert, select, update
+from sqlalchemy import Column, Connection, Row, Select, Table, delete, insert, select, update
 
-from flakeproof_shared.database import open_database
+from flakeproof_shared.database import batches, open_database
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.settings import Settings
 
 DAY = 86_400
+# PostgreSQL refuses a long entry in an index.
+INDEXED_CHARS = 400
 _LAST_SECOND = int(datetime(9998, 1, 1, tzinfo=UTC).timestamp())
 
 
@@ -20,6 +24,7 @@ class Store:
 
     def __init__(self, connection: Connection, tables: dict[str, Table]) -> None:
         self.execute, self.scalar = connection.execute, connection.scalar
+        self.insert = partial(insert_rows, connection)
         self.repositories, self.runs = tables["repositories"], tables["runs"]
         self.jobs, self.rosters = tables["jobs"], tables["rosters"]
         self.failures, self.costs, self.tests = tables["failures"], tables["costs"], tables["tests"]
@@ -28,6 +33,15 @@ class Store:
 
     def all(self, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
         return self.execute(query).all()
+
+    def among(
+        self, query: Select[*tuple[Any, ...]], column: Column[Any], values: Iterable[Any]
+    ) -> list[Row[*tuple[Any, ...]]]:
+        return [row for some in batches(values) for row in self.all(query.where(column.in_(some)))]
+
+    def drop(self, column: Column[Any], values: Iterable[Any]) -> None:
+        for some in batches(values):
+            self.execute(delete(column.table).where(column.in_(some)))
 
     def pairs(self, query: Select[Any, Any]) -> dict[Any, Any]:
         return {row[0]: row[1] for row in self.all(query)}

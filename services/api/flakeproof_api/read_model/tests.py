@@ -32,7 +32,7 @@ def page(
     if name:
         is_it = table.c.test_id.in_([name, id_of_test(name)])
         query = query.where(or_(table.c.name.icontains(name, autoescape=True), is_it))
-    return Listing(store, query, view_of).ranked(paging, table.c.place, table.c.name)
+    return Listing(store, query, view_of).ranked(paging, *table.c["place", "initials", "name"])
 
 
 def view_of(row: Any) -> Test:

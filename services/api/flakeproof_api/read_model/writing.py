@@ -3,23 +3,21 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from sqlalchemy import insert, select
+from sqlalchemy import select, update
 
 from flakeproof_api.read_model import actions, notes
-from flakeproof_api.read_model.run_writing import note_run
-from flakeproof_api.read_model.store import Store
+from flakeproof_api.read_model.run_writing import OfRun, note_runs
+from flakeproof_api.read_model.store import DAY, INDEXED_CHARS, Store, seconds
 from flakeproof_shared.database import batches
 from flakeproof_shared.messages.actions import ActionChanged
-from flakeproof_shared.messages.advice import AdviceGiven, NamedTest, ResultsRecorded, TestsNamed
+from flakeproof_shared.messages.advice import AdviceGiven, TestsNamed
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
 from flakeproof_shared.messages.repairs import OddsChanged, RepairFinished
 from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import (
-    FailureVerdict,
     IncidentObserved,
-    RunCounted,
     StatusesChanged,
     VerdictIssued,
 )
@@ -27,20 +25,36 @@ from flakeproof_shared.vocabulary import Status
 
 WORST_FIRST: tuple[Status, ...] = ("broken", "flaky", "suspect", "healthy")
 PLACES_A_STATUS = 100_000
+_TEST = "repo test_id name initials status standing revision place day"
 _NO_IMAGES = dict.fromkeys(("before", "after", "difference"))
 
 
-def note(store: Store, message: Announcement, received: datetime) -> None:
+def note(store: Store, repo: str, messages: Iterable[tuple[Announcement, datetime]]) -> None:
+    """Each comes with the time at which it was received. Many cost little more than one."""
+    of_runs: list[tuple[OfRun, datetime]] = []
+    names: dict[str, str] = {}
+    day = 0
+    for message, received in messages:
+        day = max(day, seconds(received) // DAY)
+        if isinstance(message, OfRun):
+            of_runs.append((message, received))
+        if isinstance(message, VerdictIssued | TestsNamed):
+            names.update({test.test_id: test.name for test in getattr(message, message.LIST)})
+        else:
+            _keep(store, message, received)
+    _name(store, repo, names, day)
+    if of_runs:
+        note_runs(store, repo, of_runs)
+    changes = store.scalar(select(store.repositories.c.changes).filter_by(repo=repo)) or 0
+    store.insert(store.repositories, "repo changes", [(repo, changes + 1)], key="repo")
+
+
+def _keep(store: Store, message: Announcement, received: datetime) -> None:
     match message:
-        case VerdictIssued():
-            _name(store, message.repo, message.failures)
-            note_run(store, message, received)
-        case RunCounted() | ResultsRecorded() | LogJudged():
-            note_run(store, message, received)
-        case TestsNamed():
-            _name(store, message.repo, message.tests)
+        case LogJudged():
+            notes.keep(store, message, received, about=[message.run_id])
         case StatusesChanged():
-            _note_statuses(store, message)
+            _note_statuses(store, message, seconds(received) // DAY)
         case IncidentObserved():
             notes.keep_incident(store, message, received)
         case QuarantineProposed():
@@ -58,9 +72,6 @@ def note(store: Store, message: Announcement, received: datetime) -> None:
             notes.keep(store, message, message.day, str(message.day.date()))
         case ActionChanged():
             actions.note(store, message)
-    key = {"repo": message.repo}
-    known = store.first(store.repositories, **key)
-    store.put(store.repositories, key, changes=known.changes + 1 if known else 1)
 
 
 def _place(status: Status, probability: float) -> int:
@@ -68,27 +79,29 @@ def _place(status: Status, probability: float) -> int:
     return WORST_FIRST.index(status) * PLACES_A_STATUS + round((1 - probability) * 10_000)
 
 
-def _name(store: Store, repo: str, tests: Iterable[NamedTest | FailureVerdict]) -> None:
-    names, table = {test.test_id: test.name for test in tests}, store.tests
-    blank = {"repo": repo, "status": "healthy", "standing": "", "revision": 0}
-    for batch in batches(names):
-        known = select(table.c.test_id).where(table.c.repo == repo, table.c.test_id.in_(batch))
-        if new := set(batch) - {row.test_id for row in store.all(known)}:
-            rows = [{"test_id": test_id, "name": names[test_id]} for test_id in sorted(new)]
-            store.execute(insert(table).values(**blank, place=_place("healthy", 0)), rows)
+def _name(store: Store, repo: str, names: dict[str, str], day: int) -> None:
+    """`day` is the last on which a test was heard of."""
+    table = store.tests.c
+    known = select(table.test_id, table.day).where(table.repo == repo)
+    days = {row.test_id: row.day for row in store.among(known, table.test_id, names)}
+    for batch in batches(test_id for test_id, last in days.items() if last < day):
+        heard_of = update(store.tests).where(table.repo == repo, table.test_id.in_(batch))
+        store.execute(heard_of, {"day": day})
+    blank = "healthy", "", 0, _place("healthy", 0), day
+    new = sorted(names.keys() - days.keys())
+    store.insert(
+        store.tests, _TEST, [(repo, i, names[i], names[i][:INDEXED_CHARS], *blank) for i in new]
+    )
 
 
-def _note_statuses(store: Store, message: StatusesChanged) -> None:
-    for test in message.tests:
-        key = {"repo": message.repo, "test_id": test.test_id}
-        known = store.first(store.tests, **key)
-        if known is None or known.revision < message.revision:
-            store.put(
-                store.tests,
-                key,
-                name=test.name,
-                status=test.status,
-                standing=test.model_dump_json(),
-                revision=message.revision,
-                place=_place(test.status, test.flake_probability),
-            )
+def _note_statuses(store: Store, message: StatusesChanged, day: int) -> None:
+    rows = {
+        test.test_id: (
+            *(message.repo, test.test_id, test.name, test.name[:INDEXED_CHARS]),
+            *(test.status, test.model_dump_json()),
+            *(message.revision, _place(test.status, test.flake_probability), day),
+        )
+        for test in message.tests
+    }
+    is_newer = "excluded.revision > tests.revision"
+    store.insert(store.tests, _TEST, rows.values(), key="repo test_id", only_if=is_newer)

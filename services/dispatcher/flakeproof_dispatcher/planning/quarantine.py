@@ -1,6 +1,6 @@
 """Puts the scorer's proposals to a person. This is the one way for an entry to be approved."""
 
-from flakeproof_dispatcher.actions import Wish
+from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.tickets.ticket import counted
 from flakeproof_shared.documents import as_title, blocks
@@ -11,14 +11,23 @@ from flakeproof_shared.messages.verdicts import Standing
 
 def plan_quarantine(desk: Desk, repo: str) -> None:
     listed = desk.records.get(repo, "quarantine", "", QuarantineProposed)
-    wishes = []
+    known = desk.actions.find(repo, ["quarantine"], [*PENDING, "done", "rejected"])
+    wished, proposed = {each.key: each.wished for each in known}, set()
     for entry in listed.entries if listed else ():
-        if entry.state == "proposed" or entry.unapproved:
-            wishes.append(_proposal(desk, repo, entry, "proposed"))
-        elif not entry.decided:
-            unasked = _proposal(desk, repo, entry, "active")
-            desk.actions.want(unasked, "done")
-    desk.actions.keep_only(repo, ["quarantine"], wishes, "the scorer no longer proposes it")
+        asks = entry.state == "proposed" or bool(entry.unapproved)
+        # The scorer says which decision it knows of, so one on its way is not asked for twice.
+        key = f"quarantine {entry.test_id} {'proposed' if asks else 'active'} {entry.decided}"
+        ways = sorted({*entry.signatures, *entry.shapes, *entry.unapproved})
+        gist = " ".join([*ways, str(desk.settings.quarantine.expiry_days)])
+        if asks:
+            proposed.add(key)
+        if (asks or not entry.decided) and wished.get(key) != gist:
+            content = _proposal(desk, repo, entry, ways)
+            wish = Wish(repo, key, "quarantine", content, entry.owners, gist=gist)
+            desk.actions.want(wish, None if asks else "done")
+    for action in known:
+        if action.key not in proposed and not action.key.startswith("asked "):
+            desk.actions.withdraw(action, "the scorer no longer proposes it")
 
 
 def note_listing(desk: Desk, request: ListingRequested) -> None:
@@ -36,13 +45,12 @@ def note_listing(desk: Desk, request: ListingRequested) -> None:
     desk.actions.want(Wish(request.repo, key, "quarantine", content), "approved", by)
 
 
-def _proposal(desk: Desk, repo: str, entry: QuarantineEntry, state: str) -> Wish:
-    ways = sorted({*entry.signatures, *entry.shapes, *entry.unapproved})
+def _proposal(desk: Desk, repo: str, entry: QuarantineEntry, ways: list[str]) -> Content:
     days = desk.settings.quarantine.expiry_days
     new = counted(len(entry.unapproved), "way")
-    failures = desk.facts.latest_failures(repo, entry.test_id)
+    failures = desk.facts.latest_failures(repo, entry.test_id, 50)
     messages = {each.signature: each.message for each in failures if each.verdict == "flaky"}
-    content = Content(
+    return Content(
         via="scorer",
         title=as_title(f"Quarantine {entry.name}"),
         blocks=blocks(
@@ -57,6 +65,3 @@ def _proposal(desk: Desk, repo: str, entry: QuarantineEntry, state: str) -> Wish
         details={"test_id": entry.test_id, "action": "approve"},
         signatures=ways,
     )
-    # The scorer says which decision it knows of, so one that is on its way is not asked for twice.
-    key = f"quarantine {entry.test_id} {state} {entry.decided}"
-    return Wish(repo, key, "quarantine", content, entry.owners, gist=" ".join([*ways, str(days)]))

@@ -20,7 +20,7 @@ def upgrade() -> None:
         *_texts("counted", "judged", "pages", "body"),
         *_numbers("started", "received"),
         sa.UniqueConstraint("repo", "run_id"),
-        sa.Index("runs_in_order", "repo", "started", "id", "outcome", "verdict", "branch"),
+        sa.Index("runs_in_order", "repo", "started", "id", "outcome", "verdict"),
     )
     # A passing result is only its place in a roster, and most jobs share one.
     op.create_table(
@@ -60,15 +60,15 @@ def upgrade() -> None:
     op.create_table(
         "tests",
         *_keys("repo", "test_id"),
-        *_texts("name", "status", "standing"),
-        *_numbers("revision", "place"),
-        sa.Index("tests_in_order", "repo", "place", "name"),
+        *_texts("name", "initials", "status", "standing"),
+        *_numbers("revision", "place", "day"),
+        sa.Index("tests_in_order", "repo", "place", "initials"),
     )
     op.create_table(
         "notes",
         _id(),
         *_texts("repo", "kind", "key"),
-        *_numbers("revision", "at"),
+        *_numbers("revision", "at", "received"),
         *_texts("words", "body"),
         sa.UniqueConstraint("repo", "kind", "key"),
         sa.Index("notes_in_order", "repo", "kind", "at", "id"),
