@@ -3,6 +3,8 @@ BIN := .venv/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 # Debian keeps nats-server in /usr/sbin.
 export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/tools/bin
+# The tests start hundreds of interpreters, which would each compile the same files.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all lint docs setup
 
@@ -11,7 +13,7 @@ demo: setup
 
 test: CHOICE = -m 'not slow'
 test test-all: setup .venv/tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup $(CHOICE)
+	$(BIN)/pytest --numprocesses auto --dist loadgroup --no-loadscope-reorder $(CHOICE)
 
 lint: setup
 	$(BIN)/ruff check .

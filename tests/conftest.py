@@ -11,13 +11,24 @@ from tests.support.processes import up
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+OWN_IMAGES = ("test_java", "test_playwright", "test_docker", "test_faults")
+LONG = ("e2e/test_playwright", "/environment/", "/faults/", "/e2e/", "/healer/")
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep a file's tests on one worker, and all that count containers or share the server."""
+    """Keep a file's tests on one worker, and all that share a server or the images they build."""
     for item in items:
         shared = [name for name in ("docker_image", "server", "demo") if name in item.fixturenames]
-        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
+        is_apart = not shared or item.path.stem in OWN_IMAGES
+        item.add_marker(pytest.mark.xdist_group(item.path.stem if is_apart else shared[0]))
+    # The longest first, so that the workers end together.
+    items.sort(key=lambda item: next((n for n, name in enumerate(LONG) if name in item.nodeid), 9))
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since tests wait for servers."""
+    return min(4, os.cpu_count() + 1)
 
 
 @pytest.fixture(scope="session", autouse=True)

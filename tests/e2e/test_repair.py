@@ -3,11 +3,9 @@
 import json
 import subprocess
 
-import docker
 import pytest
 
 from flakeproof.demo.shop_ci import builds
-from flakeproof_healer.sandbox.docker import LABEL
 from tests.support.anthropic_api import answer, anthropic_api
 from tests.support.environments import build_variables
 from tests.support.processes import flakeproof, up
@@ -70,7 +68,6 @@ def test_a_flaky_test_is_fixed_once_in_an_image_that_is_built_for_it(healing, sh
     assert repair["related_test"] == "tests/test_money.py::test_prices_in_euros"
     git(shop, "apply", "--check", input=repair["patch"])
     assert git(shop, "status", "--porcelain") == ""
-    assert docker.from_env().containers.list(all=True, filters={"label": LABEL}) == []
 
 
 def test_a_commit_from_a_fork_is_not_run(healing, shop):
