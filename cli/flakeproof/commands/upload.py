@@ -40,6 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.test_exit_code is not None:
         return _rule(args)
+    for flag in ("quarantine", "shadow", "failure_code", "test_output"):
+        if vars(args)[flag]:
+            raise BadInput(f"--{flag.replace('_', '-')} needs --test-exit-code, to rule on")
     settings, repo, detected, flags, in_ci = context_of(args)
     runs = find_runs(args.paths)
     # In CI the files are this job's. Elsewhere they may be any history, of which git knows nothing.

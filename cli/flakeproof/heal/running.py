@@ -6,8 +6,10 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +24,8 @@ from flakeproof_shared.subjects import checked_repo
 
 if TYPE_CHECKING:
     from flakeproof_healer.healing import Mending
+
+_OWN_IMPORTS_SECONDS = 0.2
 
 
 def add_test_flags(parser: argparse.ArgumentParser, nargs: str | None = None) -> None:
@@ -105,6 +109,7 @@ def investigate(
 ) -> Repair:
     settings = settings or load_settings()
     sandbox = sandbox_from(args, settings)
+    threading.Thread(target=_load_ahead, args=(goal, settings)).start()
     repair = heal_in_view(args.test, sandbox, settings, args, goal)
     if args.report:
         from flakeproof_healer.root_cause import finish, markdown
@@ -116,6 +121,18 @@ def investigate(
         )
         args.report.write_text(markdown(Redacted(finished, redactor_for(settings))), "utf-8")
     return repair
+
+
+def _load_ahead(goal: str | bytes, settings: Settings) -> None:
+    """What the last step will need, while this process only waits for the tests."""
+    time.sleep(_OWN_IMPORTS_SECONDS)
+    with suppress(BadInput):  # It is raised again where it matters.
+        if goal == "diagnose":
+            from flakeproof_pii_gate.redactor import redactor_for
+
+            redactor_for(settings).redact(["assert total == 1"])
+        else:
+            import_module("libcst")
 
 
 def apply(repair: Repair, repo: Path) -> bool:

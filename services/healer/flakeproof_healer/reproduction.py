@@ -1,5 +1,6 @@
 """Finds what makes a test fail, trying the cheap and the likely first."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -13,6 +14,8 @@ from flakeproof_shared.vocabulary import RepairOutcome
 
 _ROUNDS = 12
 _FRESH_RUNS = 10
+_QUICK_SUITE_SECONDS = 2
+"""Then running all of it costs less than the new processes that conditions need."""
 
 
 class NoFinding(Exception):
@@ -133,7 +136,10 @@ class Reproduction:
         if outcome == "passed":
             yield self._twice(alone, {})
         self._begin(f"looking for an order in which the test has {wanted}")
+        began = time.monotonic()
         yield ordered(orders.likely())
+        if time.monotonic() < began + _QUICK_SUITE_SECONDS:
+            yield ordered(orders.whole())
         # Most conditions need a new process, which starts sooner with one file to load.
         apart = replace(alone, load_all=False)
         if (by_itself := self._outcome(apart, {})) == wanted:

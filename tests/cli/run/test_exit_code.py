@@ -145,6 +145,11 @@ def test_upload_rules_the_same_way_as_a_separate_step(project, listed, plan, giv
     )
 
 
+def test_upload_refuses_a_list_that_it_would_not_apply(project, listed):
+    done = project.call(*COMMAND, "upload", "junit.xml", *listed)
+    assert (done.returncode, "needs --test-exit-code" in done.stderr) == (2, True)
+
+
 def test_a_retry_that_passes_is_green_without_quarantine(project):
     result = project.run("--retries", 2, plan="once")
     assert (result.returncode, "it passed on retry" in result.stderr) == (0, True)
