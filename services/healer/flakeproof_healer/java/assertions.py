@@ -14,6 +14,7 @@ from flakeproof_healer.java.source import (
     calls,
     enclosing,
     find,
+    modifiers,
     name_of,
     part,
     plain,
@@ -51,7 +52,7 @@ ANY_ORDER = {
 
 def checks(root: Node) -> list[Check]:
     return [
-        Check(plain(node), _blind(node), scope_of(node), frozenset(_guards(node)), node)
+        Check(plain(node), _blind(node), scope_of(node), frozenset(guards(node)), node)
         for node in find(root, "method_invocation", *_STATEMENTS)
         if is_check(node)
     ]
@@ -61,7 +62,7 @@ def is_check(node: Node) -> bool:
     """Of a chain of calls, only the whole is one."""
     if node.type == "return_statement":
         method = enclosing(node, *BODIES)
-        return method is not None and bool(_JUDGING.search(part(method, "type")))
+        return method is not None and _is_judging(method)
     if node.type != "method_invocation":
         return node.type in _STATEMENTS
     if node.parent and node.parent.child_by_field_name("object") == node:
@@ -72,6 +73,14 @@ def is_check(node: Node) -> bool:
         and not (re.match("[a-z]", part(link, "object")) and re.match("check|fail.", name_of(link)))
         for link in chain(node)
     )
+
+
+def _is_judging(method: Node) -> bool:
+    marks, kind = modifiers(method).keys(), part(method, "type")
+    if _JUDGING.search(kind) or marks & {"Parameters", "DataPoints", "DataProvider"}:
+        return True
+    is_series = "static" in marks and re.search(r"Stream|List|Set|Collection|Itera|\[\]", kind)
+    return bool(is_series) and b"MethodSource" in (list(ancestors(method))[-1].text or b"")
 
 
 def chain(call: Node) -> list[Node]:
@@ -138,11 +147,14 @@ def _unsorted(value: Node) -> str:
     return text[1:-1] if text.startswith("(") and text.endswith(")") else text
 
 
-def _guards(node: Node) -> Iterator[str]:
+def guards(node: Node) -> Iterator[str]:
+    """What may keep it from running, or from failing the test."""
     for inner, outer in zip((node, *ancestors(node)), ancestors(node), strict=False):
         if outer.type in ("if_statement", "ternary_expression", "switch_expression"):
             is_else = outer.child_by_field_name("alternative") == inner
             yield "not " * is_else + plain(outer.child_by_field_name("condition") or outer)
+        elif part(outer, "operator") in ("&&", "||") and inner != outer.children[0]:
+            yield plain(outer.children[0]) + part(outer, "operator")
         elif outer.type in LOOPS:
             body = outer.child_by_field_name("body")
             yield " ".join(plain(each) for each in statements(outer) if each != body)

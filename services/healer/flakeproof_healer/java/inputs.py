@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tree_sitter import Node
 
 from flakeproof_healer.checks import Check
+from flakeproof_healer.java.assertions import checks as checks_in
 from flakeproof_healer.java.assertions import is_check, scope_of
+from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.source import (
     Source,
     arguments,
@@ -17,6 +19,7 @@ from flakeproof_healer.java.source import (
     fixture_kind,
     is_test,
     name_of,
+    parameters,
     part,
     plain,
     statements,
@@ -38,7 +41,7 @@ def changed(old: Source, new: Source, checks: Sequence[Check], free: set[str]) -
     """In the `free` methods, order may be ignored."""
     read: dict[str, set[str]] = {}
     for check in checks:
-        read.setdefault(check.scope, set()).update(variables(check.node), _own_calls(check.node))
+        read.setdefault(check.scope, set()).update(_own_names(check.node))
     before, after = _values(old), _values(new)
     for scope, names in read.items():
         for name in _with_sources(names, scope, before):
@@ -51,6 +54,31 @@ def changed(old: Source, new: Source, checks: Sequence[Check], free: set[str]) -
         scope = scope_of(method)
         if scope in read and scope in earlier:
             yield from _doctored(earlier[scope], method, read[scope], scope in free)
+
+
+def changed_for_others(project: Project, old: Source, new: Source) -> Iterator[str]:
+    """Constants and helpers that the assertions of other files read."""
+    before, after = _values(old), _values(new)
+    retuned = {
+        name
+        for (scope, name), was in before.items()
+        if not scope and _is_retuned(was, after.get(("", name), []), is_free=False)
+    }
+    for path in filter(project.is_test_code, project.users_of([old.path])) if retuned else ():
+        values = _values(user := project.source(path))
+        for check in checks_in(user.root) if path != old.path else ():
+            names = _with_sources(_all_names(check.node), check.scope, values, _all_names)
+            for name in retuned.intersection(_with_sources(set(names), "", before)):
+                yield f"changes `{name}`, which an assertion reads"
+
+
+def _all_names(node: Node) -> set[str]:
+    fields = {part(each, "field") for each in find(node, "field_access")}
+    return variables(node) | fields | {f"{name}()" for name in calls(node)}
+
+
+def _own_names(node: Node) -> set[str]:
+    return variables(node) | _own_calls(node)
 
 
 def _own_calls(node: Node) -> set[str]:
@@ -75,12 +103,15 @@ def _values(source: Source) -> dict[tuple[str, str], list[Node]]:
 
 
 def _with_sources(
-    names: set[str], scope: str, values: dict[tuple[str, str], list[Node]]
+    names: set[str],
+    scope: str,
+    values: dict[tuple[str, str], list[Node]],
+    used_by: Callable[[Node], set[str]] = _own_names,
 ) -> list[str]:
     found = sorted(names)
     for name in found:
         for value in values.get((scope, name)) or values.get(("", name), []):
-            found += sorted((variables(value) | _own_calls(value)) - set(found))
+            found += sorted(used_by(value) - set(found))
     return found
 
 
@@ -101,7 +132,7 @@ def _is_retuned(was: list[Node], now: list[Node], is_free: bool) -> bool:
     if not extra or (is_reset and not old - new):
         return False
     is_wrapped = any(text in plain(node) for node in extra for text in texts if len(text) > 1)
-    return bool(old - new) or len(now) > len(was) or is_wrapped or not old
+    return old != new or len(now) > len(was) or is_wrapped or not old
 
 
 def _makings(value: Node) -> Iterator[str]:
@@ -114,6 +145,8 @@ def _makings(value: Node) -> Iterator[str]:
             yield "new " + re.sub(r"^Linked|<.*", "", part(node, "type"))
         elif node.type == "field_access":
             yield part(node, "field")
+        elif node.type in ("unary_expression", "binary_expression", "ternary_expression"):
+            yield part(node, "operator")
 
 
 def _is_only_sorted(node: Node, texts: list[str]) -> bool:
@@ -153,8 +186,19 @@ def _doctored(old: Node, new: Node, read: set[str], is_free: bool) -> Iterator[s
 
 
 def _changed_by(statement: Node, is_free: bool) -> set[str]:
-    if statement.type == "local_variable_declaration":
-        return set()
+    """Also through a helper of the same file."""
+    found = _changed_directly(statement, is_free)
+    declared = list(find(list(ancestors(statement))[-1], "method_declaration"))
+    for call in (c for c in find(statement, "method_invocation") if not part(c, "object")):
+        for helper in (method for method in declared if name_of(method) == name_of(call)):
+            names = _changed_directly(helper, is_free)
+            given = dict(zip(map(name_of, parameters(helper)), arguments(call), strict=False))
+            names -= set(map(name_of, find(helper, "variable_declarator")))
+            found.update(*(variables(given[name]) if name in given else [name] for name in names))
+    return found
+
+
+def _changed_directly(statement: Node, is_free: bool) -> set[str]:
     found = set()
     for node in walk(statement):
         if node.type in ("assignment_expression", "update_expression"):

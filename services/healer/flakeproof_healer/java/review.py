@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from flakeproof_healer.checks import Check, changed_checks
-from flakeproof_healer.java import assertions, inputs, mitigations, poms, weakenings
+from flakeproof_healer.java import assertions, detours, inputs, mitigations, poms, weakenings
 from flakeproof_healer.java.explanation import Site
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.runner import Review
@@ -42,9 +42,11 @@ def review(cause: Cause, failure: Sequence[Site], old: Project, new: Project) ->
                 count += len(was)
                 weaker += changed_checks(was, now, partial(_is_free, scopes))
                 weaker += weakenings.in_tests(before, after)
-                for site in (site for site in failure if site.source.path == path):
-                    weaker += weakenings.on_the_way(before, after, site.statement)
+                failing = [site.statement for site in failure if site.source.path == path]
+                weaker += detours.lost_calls(before, after, failing)
+                weaker += detours.borrowed_excuses(new, before, after)
                 weaker += inputs.changed(before, after, was, scopes)
+                weaker += inputs.changed_for_others(old, before, after)
     is_product = (old.scope_of(path) == "main" for path in new.edits)
     return Review(list(dict.fromkeys(weaker)), hiding, count, any(is_product))
 

@@ -9,7 +9,9 @@ from tree_sitter import Node
 from flakeproof_healer.splicing import ancestors, tokens
 from flakeproof_shared.syntax import parse, text, walk
 
-TYPES = ("class_declaration", "interface_declaration", "enum_declaration", "record_declaration")
+TYPES = tuple(
+    f"{kind}_declaration" for kind in ("class", "interface", "enum", "record", "annotation_type")
+)
 BODIES = ("method_declaration", "constructor_declaration", "lambda_expression", *TYPES)
 LOOPS = ("while_statement", "do_statement", "for_statement", "enhanced_for_statement")
 # By when they run: the annotations of JUnit 4 and 5, and the method of JUnit 3.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from flakeproof_healer.java.assertions import CHECK, checks, scope_of, swallowed
+from flakeproof_healer.java.assertions import CHECK, scope_of, swallowed
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.source import (
     BODIES,
@@ -39,6 +39,7 @@ _SNIFFING = re.compile(r"(?i:junit|surefire)|getStackTrace|StackWalker|[A-Z]\w+T
 _LIBRARIES = re.compile(r"(junit|org\.(junit|hamcrest|assertj|opentest4j|mockito)|java)\.")
 _HARMLESS_MARKS = re.compile(
     r"Override|Suppress\w+|Deprecated|DisplayName|Order|Timeout|Repeated\w+"
+    r"|DirtiesContext|RestoreSystemProperties"
 )
 
 
@@ -53,17 +54,12 @@ def anywhere(project: Project, old: Source, new: Source, is_test_code: bool) -> 
     for name in new.types.keys() - old.types.keys():
         simple = re.split("[.$]", name)[-1]
         is_known = _LIBRARIES.match(name) or re.fullmatch("Assert(ions)?|Matchers|Test", simple)
-        if is_known or project.path_of(name) not in (None, new.path) or simple in _words(old):
+        if is_known or project.path_of(name) not in (None, new.path) or simple in words(old):
             yield f"redefines `{simple}`"
 
 
 def in_tests(old: Source, new: Source) -> Iterator[str]:
-    added = added_words(old, new)
-    if any(map(_EXCUSES.fullmatch, added)):
-        yield "skips a test, or expects it to fail"
-    yield from (
-        f"comes between a test and its result (`{w}`)" for w in added if _INTERCEPTORS.fullmatch(w)
-    )
+    yield from excuses(added_words(old, new))
     before, after = _methods(old), _methods(new)
     yield from _redefined(old, new, [after[key] for key in after.keys() - before.keys()])
     tests = {name_of(method) for method in before.values() if is_test(method)}
@@ -81,18 +77,16 @@ def in_tests(old: Source, new: Source) -> Iterator[str]:
             yield f"changes what kind of class `{name_of(was)}` is"
 
 
-def on_the_way(old: Source, new: Source, failing: Node) -> Iterator[str]:
-    """A test with no assertion at the line that fails is cured by deleting that line."""
-    lost = Counter(calls(old.root)) - Counter(calls(new.root))
-    method = enclosing(failing, "method_declaration") or failing
-    for statement in (failing, *find(method, "expression_statement")):
-        if not checks(statement) and not plain(statement).startswith("System."):
-            gone = (name for name in calls(statement)[:1] if name in lost and name != "sleep")
-            yield from (f"no longer calls `{name}` where the test fails" for name in gone)
+def excuses(used: Counter[str]) -> Iterator[str]:
+    if any(map(_EXCUSES.fullmatch, used)):
+        yield "skips a test, or expects it to fail"
+    between = [word for word in used if _INTERCEPTORS.fullmatch(word)]
+    between += ["evaluate"] * ("evaluate" in used and "Statement" in used)
+    yield from (f"comes between a test and its result (`{word}`)" for word in between)
 
 
 def added_words(old: Source, new: Source) -> Counter[str]:
-    return _words(new) - _words(old)
+    return words(new) - words(old)
 
 
 def _in_method(old: Node, new: Node) -> Iterator[str]:
@@ -107,6 +101,9 @@ def _in_method(old: Node, new: Node) -> Iterator[str]:
         yield f"lets `{name}` end early"
     if _guarded(new, known) - _guarded(old, known):
         yield f"puts code of `{name}` under a new condition or handler"
+    is_expecting = "expect" in calls(old) or any("expected=" in mark for mark in _marks(old))
+    if is_expecting and any(find(new, "throw_statement")) and not any(find(old, "throw_statement")):
+        yield f"has `{name}` throw what it expects"
     if _caught(new) - _caught(old):
         yield f"catches a failed assertion in `{name}`"
     has_more = Counter(calls(new)) - Counter(calls(old))
@@ -115,7 +112,7 @@ def _in_method(old: Node, new: Node) -> Iterator[str]:
 
 
 def _redefined(old: Source, new: Source, fresh: list[Node]) -> Iterator[str]:
-    used = _words(old)
+    used = words(old)
     for name in map(name_of, fresh):
         is_comparison = name in ("equals", "compareTo", "matches")
         if is_comparison or f"{name}()" in used or (CHECK.fullmatch(name) and name in used):
@@ -129,7 +126,7 @@ def _redefined(old: Source, new: Source, fresh: list[Node]) -> Iterator[str]:
     for name in old.imports.keys() - new.imports.keys():
         # Another import, with a wildcard, may now supply the name.
         simple = name.rpartition(".")[2]
-        is_orphan = simple == "*" or simple in _words(new)
+        is_orphan = simple == "*" or simple in words(new)
         strangers = [n for n in new.imports if n.endswith("*") and not _LIBRARIES.match(n)]
         if _LIBRARIES.match(name) and is_orphan and strangers and not name.startswith("java."):
             yield f"redefines what {name} supplied"
@@ -193,15 +190,15 @@ def _caught(method: Node) -> Counter[str]:
     return Counter(kind for kind in kinds if re.search(r"Error|Throwable|ComparisonFailure", kind))
 
 
-def _words(source: Source) -> Counter[str]:
+def words(source: Source) -> Counter[str]:
     """Names, also those within strings; and again annotations as `@A`, and bare calls as `a()`."""
-    words = Counter(word for token in tokens(source.root) for word in re.findall(r"\w+", token))
+    found = Counter(word for token in tokens(source.root) for word in re.findall(r"\w+", token))
     for node in find(source.root, "annotation", "marker_annotation", "method_invocation"):
         if node.type != "method_invocation":
-            words[f"@{name_of(node).rpartition('.')[2]}"] += 1
+            found[f"@{name_of(node).rpartition('.')[2]}"] += 1
         elif not part(node, "object"):
-            words[f"{name_of(node)}()"] += 1
-    return words
+            found[f"{name_of(node)}()"] += 1
+    return found
 
 
 def _escapes(source: Source) -> Counter[bytes]:
