@@ -1,45 +1,54 @@
 """From Surefire's reports to proven patches, with real Maven in a real Docker engine."""
 
 import shutil
-import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from flakeproof_healer.budget import Budget
+from flakeproof_healer.healing import Case
+from flakeproof_healer.runners import open_runner
 from flakeproof_healer.sandbox.docker import DockerSandbox
+from flakeproof_healer.sandbox.workspace import open_workspace
 from flakeproof_shared.identity import id_of_test
-from flakeproof_shared.reports import junit
-from tests.healer.java.samples import SHOP, require_maven
-from tests.healer.projects import git_apply, run_heal
-from tests.support.environments import image_for
+from tests.healer.java.samples import SHOP, archive
+from tests.healer.projects import git_apply
+from tests.support.environments import build
+
+SECONDS = 1200
+OF_ONE_MODULE = ["namesTheRegion", "countsTheFirstItem", "listsEachKindOnce"]
+OF_BOTH = ["labelsInDollars", "sendsInTheBackground"]
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    return shutil.copytree(SHOP, tmp_path_factory.mktemp("java") / "shop")
+def heal(docker_image, tmp_path_factory):
+    """Two containers work at once, and each has Maven build a module only once."""
+    shop = shutil.copytree(SHOP, tmp_path_factory.mktemp("java") / "shop")
+    environment = build(shop, docker_image)
+    assert environment.built, f"{environment.step}: {environment.reason}"
+    # Building the image ends with `mvn test`, and lists what Surefire's reports hold.
+    results = Path(environment.logs, "results.txt").read_text().splitlines()
+    reported = [line.partition("\t")[2] for line in results]
 
+    def repair(methods):
+        budget, repairs = Budget(SECONDS, threading.Event()), {}
+        sandbox = DockerSandbox(environment.image)
+        with archive(shop) as files, open_workspace(sandbox, files, budget) as space:
+            for method in methods:
+                name = id_of_test(max(name for name in reported if method in name))
+                runner, test = open_runner(name, space, files, sandbox.python, budget)
+                case = Case(runner, files, test, budget, progress=print)
+                diagnosis = case.diagnose()
+                repairs[method] = case.repair() if case.found else diagnosis
+        return repairs
 
-@pytest.fixture(scope="module")
-def reported(tmp_path_factory):
-    """The names in the reports of a run in CI."""
-    require_maven()
-    folder = shutil.copytree(SHOP, tmp_path_factory.mktemp("ci") / "shop")
-    subprocess.run(
-        ["mvn", "-B", "-q", "test", "-Dmaven.test.failure.ignore"], cwd=folder, check=True
-    )
-    names = []
-    for path in folder.glob("*/target/surefire-reports/TEST-*.xml"):
-        with path.open("rb") as report:
-            names += [case.name for case in junit.read(report).cases]
-    return names
-
-
-@pytest.fixture(scope="module")
-def heal(shop, reported, docker_image, tmp_path_factory):
-    sandbox = DockerSandbox(image_for(shop, docker_image))
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(repair, [OF_ONE_MODULE, OF_BOTH])
 
     def heal(method):
-        name = max(name for name in reported if method in name)
-        repair = run_heal(shop, id_of_test(name), sandbox, seconds=1200)
+        repair = (first | second)[method]
         assert repair.outcome == "fixed", repair.reason
         git_apply(repair.patch, shutil.copytree(shop, tmp_path_factory.mktemp("copy") / "shop"))
         lines = repair.patch.splitlines()[2:]
@@ -70,7 +79,6 @@ def test_a_non_idempotent_test_cleans_up(heal):
     assert "Stock.shared().clear();" in added
 
 
-@pytest.mark.slow
 def test_an_order_that_nothing_promises_is_ignored(heal):
     repair, added = heal("listsEachKindOnce")
     assert repair.cause == "iteration_order"
@@ -78,7 +86,6 @@ def test_an_order_that_nothing_promises_is_ignored(heal):
     assert any("stock.kinds().stream().sorted()" in line for line in added)
 
 
-@pytest.mark.slow
 def test_a_sleep_becomes_a_wait_that_outlasts_the_delay(heal):
     repair, added = heal("sendsInTheBackground")
     assert repair.cause == "timing"

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from flakeproof_healer.budget import Budget
+from flakeproof_healer.java.conditions import LATE_THREADS
 from flakeproof_healer.java.runner import MavenRunner
 from flakeproof_healer.runner import Finding, Provocation
 from flakeproof_healer.sandbox.local import LocalSandbox
@@ -15,6 +16,7 @@ from tests.healer.java.samples import SHOP, archive, require_maven
 
 STOCK = "core/src/test/java/shop/StockTest.java"
 COUNTS = "shop.StockTest#countsTheFirstItem"
+SENDS = "shop.MailerTest#sendsInTheBackground"
 ODD = {
     "core/src/main/java/shop/Rate.java": """
         package shop;
@@ -37,6 +39,9 @@ ODD = {
             @Test public void raisesTheRate() {
                 Rate.percent = 9;
                 Rate.reset();
+            }
+            @Test public void checksEach() {
+                java.util.List.of(1, 2).forEach(number -> assertTrue(number > 0));
             }
             @Test public void skips() { Assume.assumeTrue(false); }
         }
@@ -101,6 +106,27 @@ def test_an_assertion_that_no_longer_decides_shows_at_run_time(runner):
     assert [test for test, _ in lost_checks(before, after)] == [COUNTS]
     with pytest.raises(Disproved, match="the old test notices"):
         still_caught(runner.faults(alone), edited(check, f"try {{ {check} }} catch (Error e) {{}}"))
+
+
+def test_an_assertion_in_a_lambda_is_counted(runner):
+    run = odd("checksEach")
+    assert list(runner.fresh(run, {}, run.order).checks[run.test].values()) == [2]
+
+
+@pytest.mark.parametrize(("awaited", "is_a_sleep"), [(1, False), (2, True)])
+def test_a_wait_for_what_never_happens_is_a_sleep(runner, awaited, is_a_sleep):
+    path, run = "core/src/test/java/shop/MailerTest.java", Provocation([SENDS])
+    wait = f"for (int i = 0; i < 16 && mailer.sent() != {awaited}; i++) Thread.sleep(100);"
+    edits = {path: (SHOP / path).read_bytes().replace(b"Thread.sleep(200);", wait.encode())}
+    late = Provocation([SENDS], settings={LATE_THREADS: 1500})
+    assert bool(runner.review(Finding("timing", late, run), edits).mitigations) == is_a_sleep
+
+
+def test_a_patch_to_the_product_may_not_break_another_module(runner):
+    path = "core/src/main/java/shop/Prices.java"
+    edits = {path: (SHOP / path).read_bytes().replace(b"currency = code;", b"")}
+    finding = Finding("non_idempotent", Provocation([COUNTS] * 2), Provocation([COUNTS]))
+    assert runner.review(finding, edits).weakenings == ["makes shop.EuroTest#labelsInEuros fail"]
 
 
 def test_what_the_jdk_keeps_does_not_reach_the_next_trial(runner):

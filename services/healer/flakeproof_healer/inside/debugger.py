@@ -35,6 +35,8 @@ class Debugger:
         self.option = f"-agentlib:jdwp=transport=dt_socket,server=n,suspend=y,address={address}"
         self._events: list[bytes] = []
         self._sent = 0
+        self.tasks = 0
+        """How many have been held back in this trial."""
         self._lock = threading.Lock()
         threading.Thread(target=self._serve, daemon=True).start()
 
@@ -54,7 +56,6 @@ class Debugger:
 
     def _hold_threads(self) -> None:
         unused: set[bytes] = set()
-        tasks = 0
         while True:
             while not self._events:
                 self._receive()
@@ -68,8 +69,8 @@ class Debugger:
                 is_late = not _SPARED.fullmatch(name)
                 unused.add(thread)
             elif kind == _BREAKPOINT:
-                is_late = thread not in unused and tasks < _MOST_TASKS
-                tasks += is_late
+                is_late = thread not in unused and self.tasks < _MOST_TASKS
+                self.tasks += is_late
                 unused.discard(thread)
             else:
                 continue

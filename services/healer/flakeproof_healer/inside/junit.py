@@ -12,12 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from . import nondex
-from .debugger import Debugger
 from .jvm import Jvm
-from .maven import QUICK_START, Maven, Trouble
+from .maven import FOR_TOOLS, QUICK_START, UNSUPPORTED, Maven, Trouble
 from .pom import Module
 
-_OURS = ["Host", "Session", "Marks", "Experiment", "Cell", "Heap"]
 _MOST_USES = 60
 
 
@@ -39,12 +37,15 @@ class Bench:
         self._repository = self._module.properties["spy.repository"]
         self._classpath = self._module.classpath("test")
         self._frameworks = self._find_frameworks()
-        tools = self._cache / f"tools-{_digest([self._classpath])}"
-        if not tools.exists():
-            tools.mkdir()
-            self._maven.javac([*_OURS, *self._frameworks], self._classpath, tools)
-        self._tools = str(tools)
-        self._kept: dict[str, Jvm] = {}
+        self._kept: dict[tuple[str, int], Jvm] = {}
+        adapters = self._cache / f"adapters-{_digest([self._classpath])}"
+        self._tools = os.pathsep.join(map(str, [self._maven.tools, adapters]))
+        if not adapters.exists():
+            adapters.mkdir()
+            path = [*self._classpath, self._tools]
+            if said := self._javac(self._maven.javac_arguments(self._frameworks, path, adapters)):
+                shutil.rmtree(adapters)
+                raise Trouble(UNSUPPORTED, said)
 
     def describe(self) -> dict[str, Any]:
         module = self._module
@@ -80,12 +81,11 @@ class Bench:
             request["experiment"] = [str(self._project), os.environ["TMPDIR"], os.environ["HOME"]]
         if asked.get("nondex") is not None:
             options += nondex.options(self._maven, str(self._nondex), self._cache, asked["nondex"])
-        if asked.get("delay"):
-            options.append(Debugger(asked["delay"]).option)
+        delay = asked.get("delay") or 0
         if asked["warm"] and not options:
-            jvm = self._warm("tests", self._command([]))
+            jvm = self._warm("tests", self._command([]), delay)
             return jvm.ask({**request, "isolate": [""]}, asked["patience"])
-        jvm = self._start(self._command(options))
+        jvm = self._start(self._command(options), delay)
         events = jvm.ask(request, asked["patience"])
         jvm.end()
         return events
@@ -99,17 +99,17 @@ class Bench:
         path = os.pathsep.join([*self._classpath, self._tools])
         return [*QUICK_START, *collector, *folders, *own, *options, "-cp", path]
 
-    def _start(self, options: list[str]) -> Jvm:
+    def _start(self, options: list[str], delay: int) -> Jvm:
         folder = self._module.working_folder()
         folder.mkdir(parents=True, exist_ok=True)
-        return Jvm([self._maven.java, *options], folder, self._module.environment())
+        return Jvm([self._maven.java, *options], folder, self._module.environment(), delay)
 
-    def _warm(self, purpose: str, options: list[str]) -> Jvm:
-        jvm = self._kept.get(purpose)
+    def _warm(self, purpose: str, options: list[str], delay: int = 0) -> Jvm:
+        jvm = self._kept.get((purpose, delay))
         if jvm and (jvm.uses >= _MOST_USES or jvm.process.poll() is not None):
             jvm.end()
         if not (jvm and jvm.is_usable):
-            jvm = self._kept[purpose] = self._start(options)
+            jvm = self._kept[purpose, delay] = self._start(options, delay)
         return jvm
 
     def _install(self, sources: dict[str, str]) -> list[dict[str, Any]]:
@@ -151,13 +151,16 @@ class Bench:
         arguments += ["-d", str(scratch / "out"), "-s", str(scratch / "generated")]
         arguments += ["-cp", os.pathsep.join([*module.classpath(scope), self._tools])]
         arguments += [str(scratch / "in" / name) for name in files]
-        jvm = self._warm("javac", [*QUICK_START, "-XX:+UseSerialGC", "-cp", self._tools])
-        said = jvm.ask({"javac": arguments}, patience=3600)
-        if said:
-            text = "\n".join(str(value) for event in said for value in event.values())
-            return [{"uncompiled": text.replace(f"{scratch}/in/", "")}]
+        if said := self._javac(arguments):
+            return [{"uncompiled": said.replace(f"{scratch}/in/", "")}]
         (scratch / "out").rename(folder)
         return []
+
+    def _javac(self, arguments: list[str]) -> str:
+        """Its complaints, if it fails."""
+        jvm = self._warm("javac", [*FOR_TOOLS, "-cp", self._tools])
+        said = jvm.ask({"javac": arguments}, patience=3600)
+        return "\n".join(str(value) for event in said for value in event.values())
 
     def _find_frameworks(self) -> list[str]:
         names = " ".join(f" {Path(entry).name}" for entry in self._classpath)

@@ -10,9 +10,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .debugger import Debugger
+
 
 class Jvm:
-    def __init__(self, command: list[str], folder: Path, variables: dict[str, str]) -> None:
+    def __init__(
+        self, command: list[str], folder: Path, variables: dict[str, str], delay: int
+    ) -> None:
+        """Its threads start `delay` milliseconds late."""
+        self._debugger = Debugger(delay) if delay else None
+        command = [*command, self._debugger.option] if self._debugger else command
         their_requests, requests = os.pipe()
         self._events, their_events = os.pipe()
         self._requests = os.fdopen(requests, "wb")
@@ -32,6 +39,8 @@ class Jvm:
     def ask(self, request: dict[str, list[str]], patience: float) -> list[dict[str, Any]]:
         """If it ends, or is silent for `patience` seconds, the last event says so."""
         self.uses += 1
+        if self._debugger:
+            self._debugger.tasks = 0
         lines = [f"{key} {value}\n" for key, values in request.items() for value in values]
         with suppress(BrokenPipeError):
             self._requests.write("".join([*lines, "\n"]).encode(errors="replace"))

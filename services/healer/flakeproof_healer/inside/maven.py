@@ -10,7 +10,18 @@ from pathlib import Path
 
 from .pom import Module
 
-QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"]
+# Most of these JVMs end before compiling lukewarm code has paid off.
+QUICK_START = [
+    *("-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xshare:auto"),
+    *("-XX:Tier3InvocationThreshold=1500", "-XX:Tier3MinInvocationThreshold=750"),
+    "-XX:Tier3CompileThreshold=15000",
+]
+FOR_TOOLS = [
+    *(*QUICK_START, "-XX:+UseSerialGC", "-XX:+IgnoreUnrecognizedVMOptions"),
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),
+]
+_OURS = ["Spy", "Host", "Session", "Marks", "Experiment", "Cell", "Heap"]
+UNSUPPORTED = "This version of Java, Maven or JUnit is not supported."
 # They judge style or need the history, which the project's copy lacks.
 _SKIPPED = (
     *("checkstyle", "rat", "license", "jacoco", "spotless.check", "spotless.apply", "fmt"),
@@ -27,7 +38,7 @@ class Trouble(Exception):
 
 
 def run(command: list[str], failure: str, folder: Path | None = None) -> str:
-    options = " ".join([*QUICK_START, "-XX:+UseSerialGC", os.environ.get("MAVEN_OPTS", "")])
+    options = " ".join([*FOR_TOOLS, os.environ.get("MAVEN_OPTS", "")])
     try:
         done = subprocess.run(
             command,
@@ -59,6 +70,10 @@ class Maven:
         self.jdk = runtime.parent if runtime.name == "jre" else runtime
         self.java = str(self.jdk / "bin/java")
         self.version = int(re.findall(r"Java version: (?:1\.)?(\d+)", about.read_text())[0])
+        self.tools = cache / "tools"
+        """Our classes, but for those that need JUnit."""
+        if not self.tools.exists():
+            self._make_tools()
         repository = os.environ.get("FLAKEPROOF_MAVEN_REPOSITORY")
         self._is_sealed = bool(repository)
         self._command = ["mvn", "-B", "-q"]
@@ -97,7 +112,8 @@ class Maven:
         return jar if jar.exists() else None
 
     def _compile(self, top: Path, module: str, kept: Path) -> None:
-        command = [*self._command, f"-Dmaven.ext.class.path={self._spy()}", f"-Dspy.out={kept}"]
+        spy = os.pathsep.join(map(str, [self.tools, self._cache / "spy"]))
+        command = [*self._command, f"-Dmaven.ext.class.path={spy}", f"-Dspy.out={kept}"]
         command += [f"-D{plugin}.skip=true" for plugin in _SKIPPED]
         command += ["-pl", f"./{module}", "-am"] if module else []
         # Otherwise Maven compiles all again, as the project has moved.
@@ -111,22 +127,21 @@ class Maven:
                 raise
             run(command, failure, top)
 
-    def _spy(self) -> Path:
-        folder = self._cache / "spy"
-        if not folder.exists():
-            (folder / "META-INF/plexus").mkdir(parents=True)
-            (folder / "META-INF/plexus/components.xml").write_text(_SPY)
-            self.javac(["Spy"], [f"{self._home}/lib/*"], folder)
-        return folder
-
-    def javac(self, names: list[str], classpath: list[str], folder: Path) -> None:
-        """Compile some of our own files."""
-        command = [str(self.jdk / "bin/javac"), *(f"-J{option}" for option in QUICK_START)]
-        command += ["-J-XX:+UseSerialGC", "-proc:none", "-encoding", "UTF-8", "-d", str(folder)]
+    def javac_arguments(self, names: list[str], classpath: list[str], folder: Path) -> list[str]:
+        """To compile some of our own files."""
+        words = ["-proc:none", "-encoding", "UTF-8", "-d", str(folder)]
         # Without this, each concatenation costs a new JVM some milliseconds.
-        command += ["-XDstringConcat=inline", "-cp", os.pathsep.join(classpath)]
-        files = [str(self._cache / "sources" / f"{name}.java") for name in names]
-        run([*command, *files], "This version of Java, Maven or JUnit is not supported.")
+        words += ["-XDstringConcat=inline", "-cp", os.pathsep.join(classpath)]
+        return [*words, *(str(self._cache / "sources" / f"{name}.java") for name in names)]
+
+    def _make_tools(self) -> None:
+        plexus, made = self._cache / "spy/META-INF/plexus", self._cache / "unfinished"
+        for folder in (plexus, made):
+            folder.mkdir(parents=True, exist_ok=True)
+        (plexus / "components.xml").write_text(_SPY)
+        javac = [str(self.jdk / "bin/javac"), *(f"-J{option}" for option in FOR_TOOLS)]
+        run([*javac, *self.javac_arguments(_OURS, [f"{self._home}/lib/*"], made)], UNSUPPORTED)
+        made.rename(self.tools)
 
 
 def _is_built(top: Path) -> bool:

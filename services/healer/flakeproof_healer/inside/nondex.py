@@ -7,7 +7,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from .maven import QUICK_START, Maven, run
+from .maven import FOR_TOOLS, Maven, run
 
 ARTIFACT = "edu.illinois:nondex-instrumentation:2.2.1"
 JAVA_VERSIONS = range(8, 22)
@@ -34,7 +34,7 @@ def options(maven: Maven, tool: str, cache: Path, seed: int) -> list[str]:
 def _classes(maven: Maven, tool: str, cache: Path) -> dict[str, bytes]:
     failure, made = "NonDex does not work with this JDK.", cache / "shuffled.jar"
     run(
-        [maven.java, *QUICK_START, "-cp", tool, "edu.illinois.nondex.instr.Main", str(made)],
+        [maven.java, *FOR_TOOLS, "-cp", tool, "edu.illinois.nondex.instr.Main", str(made)],
         failure,
     )
     if maven.version == 8:

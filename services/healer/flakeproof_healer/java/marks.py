@@ -1,5 +1,6 @@
 """Rewrites copies of sources so that they call Marks.java. Every line keeps its number."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -7,7 +8,15 @@ from tree_sitter import Node
 
 from flakeproof_healer.java.assertions import checks, is_retried, scope_of
 from flakeproof_healer.java.project import Project
-from flakeproof_healer.java.source import BODIES, enclosing, find, parameters, part, statements
+from flakeproof_healer.java.source import (
+    BODIES,
+    enclosing,
+    find,
+    name_of,
+    parameters,
+    part,
+    statements,
+)
 from flakeproof_healer.splicing import Splice, inserting, spliced, wrapping
 
 _MARKS = "flakeproof.jvm.Marks"
@@ -18,7 +27,13 @@ _CONSTANTS = {
     "integral_type": ["0"],
     "floating_point_type": ["0"],
 }
+_VOID = re.compile(r"assert(True|False|(Not|Array|Iterable)?(Equals|Null|Same))")
 _ALTERED = ("int", "long", "double", "String")
+
+
+def _is_void(call: Node) -> bool:
+    is_junits = part(call, "object") in ("", "Assert", "Assertions")
+    return is_junits and bool(_VOID.fullmatch(name_of(call)))
 
 
 @dataclass(frozen=True)
@@ -77,7 +92,7 @@ class Marked:
                 node, end = parent, ""
             elif node.type == "assert_statement":
                 end = ""
-            elif parent.type == "lambda_expression" and is_retried(parent):
+            elif parent.type == "lambda_expression" and (is_retried(parent) or _is_void(node)):
                 end = ";"
             else:
                 continue

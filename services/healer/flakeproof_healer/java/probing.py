@@ -9,7 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.java.conditions import JavaCondition
+from flakeproof_healer.java.conditions import LATE_THREADS, JavaCondition
 from flakeproof_healer.java.modules import Place
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.results import Answer, Build, Listed, Result
@@ -89,7 +89,7 @@ class Probing:
         def send(warm: bool) -> Answer:
             return self._run(run, edits, extras, warm, rewritten, patience)
 
-        if not (cheap and self._is_warm_sound) or run.settings:
+        if not (cheap and self._is_warm_sound) or run.settings.keys() - {LATE_THREADS}:
             return send(warm=False)
         answer, alone = send(warm=True), Provocation([run.test])
         if "fault" not in extras and (answer.last.outcome == "failed" or run.test in self._alone):

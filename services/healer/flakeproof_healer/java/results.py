@@ -51,6 +51,7 @@ class Result(BaseModel):
     outcome: Outcome = "failed"
     message: str = ""
     places: Places = []
+    milliseconds: int = 0
 
     def is_like(self, other: "Result") -> bool:
         """The same kind of error, at the same place."""

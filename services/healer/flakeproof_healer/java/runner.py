@@ -16,12 +16,13 @@ from flakeproof_healer.java.conditions import (
 )
 from flakeproof_healer.java.explanation import Situation, sites
 from flakeproof_healer.java.marks import Marked
-from flakeproof_healer.java.modules import places_for
+from flakeproof_healer.java.modules import Place, places_for
 from flakeproof_healer.java.probing import Probing, Unbuilt
 from flakeproof_healer.java.replay import command
 from flakeproof_healer.java.results import Answer
 from flakeproof_healer.java.review import review
 from flakeproof_healer.java.seeding import seeded_faults, test_code
+from flakeproof_healer.java.side_effects import disguised_sleep, harm_to_other_modules
 from flakeproof_healer.java.suspects import suspects
 from flakeproof_healer.runner import (
     Condition,
@@ -53,6 +54,7 @@ class MavenRunner(Runner):
         self._modules: list[Probing] = []
         self._suspects: dict[str, list[str]] = {}
         self._errors: list[SandboxError] = []
+        self._harmless: list[Edits] = []
 
     @property
     def conditions(self) -> Sequence[Condition]:
@@ -78,11 +80,14 @@ class MavenRunner(Runner):
     def _built(self, name: str) -> Iterator[Probing]:
         for place in places_for(name, self._files):
             try:
-                probing = Probing(self._workspace, self._files, place, self._budget)
+                probing = self._build(place)
             except Unbuilt as error:
                 self._errors.append(error)
                 continue
             yield probing
+
+    def _build(self, place: Place) -> Probing:
+        return Probing(self._workspace, self._files, place, self._budget)
 
     def _outside_patterns(self, name: str) -> str | None:
         project, wanted = self._probing.project, f".{names.parts(name)[0].partition('$')[0]}"
@@ -159,8 +164,18 @@ class MavenRunner(Runner):
         known = [each.failure for each in self._explained if each.finding is finding]
         failure = known[0] if known else self._probing.ask(finding.failing, {}).last
         found = review(finding.cause, sites(old, failure.places), old, self._probing.version(edits))
-        if not found.weakenings and self._probing.complaint(edits):
-            return Review(["does not compile"], [], found.assertions, found.changes_product)
+        if found.weakenings:
+            return found
+        if self._probing.complaint(edits):
+            return replace(found, weakenings=["does not compile"])
+        if finding.cause == "timing" and not found.mitigations:
+            sleeps = disguised_sleep(self._probing, finding.passing, edits)
+            found = replace(found, mitigations=list(sleeps))
+        if edits not in self._harmless:
+            harm = harm_to_other_modules(self._files, self._probing.place, edits, self._build)
+            if first := next(harm, None):
+                return replace(found, weakenings=[first])
+            self._harmless.append(edits)
         return found
 
     def faults(self, passing: Provocation) -> Iterator[Fault]:

@@ -4,6 +4,7 @@ import java.io.*;
 import java.net.*;
 import java.util.*;
 import java.util.function.*;
+import java.util.regex.Pattern;
 import javax.tools.ToolProvider;
 
 /** Answers requests, which are lines of a key and a value, with lines of JSON. */
@@ -67,6 +68,12 @@ public final class Host {
   }
 
   private static final class Loader extends URLClassLoader {
+    static final Pattern SHARED =
+        Pattern.compile(
+            "org\\.(opentest4j|junit\\.platform\\.(commons|engine|launcher)"
+                + "|junit\\.jupiter\\.(api|engine|params))\\.(?!.*Kt).*");
+    // JUnit 5 would remember one copy of the class of JUnit 4's failed assumptions.
+    static final boolean HAS_JUNIT_4 = getSystemResource("org/junit/Test.class") != null;
     final List<String> loaded = new Vector<>();
 
     Loader() throws MalformedURLException {
@@ -74,6 +81,13 @@ public final class Host {
       for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
         addURL(new File(entry).toURI().toURL());
       }
+    }
+
+    /** JUnit 5 keeps nothing between runs, and takes longer to load than most tests do to run. */
+    @Override
+    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+      boolean isShared = !HAS_JUNIT_4 && SHARED.matcher(name).matches();
+      return isShared ? getSystemClassLoader().loadClass(name) : super.loadClass(name, resolve);
     }
 
     @Override

@@ -18,6 +18,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
   private static List<String> group;
   private static String listing;
   private static int first, step, steps;
+  private static long began;
   private static final Map<String, Framework> frameworks = new HashMap<>();
 
   @Override
@@ -43,6 +44,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
       List<String> words = Arrays.asList(entry.split("\t"));
       run(words.get(0), words.get(1), words.subList(2, words.size()));
     }
+    Marks.report(-1);
   }
 
   private static void run(String kind, String owner, List<String> methods) {
@@ -68,6 +70,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
     Experiment.remember();
     if (step == steps - 1) Experiment.intervene();
     Marks.report(-1);
+    began = System.nanoTime();
   }
 
   static void ended(String method, String outcome, Throwable why) {
@@ -75,7 +78,8 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
     int at = first + group.indexOf(method);
     Marks.report(at);
     String places = why == null ? "" : places(why.getStackTrace());
-    tell("step", at, "outcome", outcome, "message", describe(why), "places", places);
+    tell("step", at, "outcome", outcome, "message", describe(why), "places", places,
+        "milliseconds", began == 0 ? 0 : (System.nanoTime() - began) / 1_000_000);
   }
 
   /** A failure after the tests have run counts against the last of them. */
