@@ -15,7 +15,6 @@ import pytest
 
 from flakeproof_shared import database
 from flakeproof_shared.database.postgres import Postgres
-from flakeproof_shared.identity import digest
 from tests.support.components import require
 from tests.support.processes import eventually, free_port
 
@@ -57,11 +56,10 @@ class PostgresServer:
     def url(self, name):
         return f"postgresql://flakeproof:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self, name=None):
+    def new_database(self):
         """Its address, for FLAKEPROOF_DATABASE_URL or `Settings(database_url=...)`."""
-        name = name or f"test_{uuid4().hex}"
-        if not self.sql(f"SELECT 1 FROM pg_database WHERE datname = '{name}'"):
-            self.sql(f"CREATE DATABASE {name}")
+        name = f"test_{uuid4().hex}"
+        self.sql(f"CREATE DATABASE {name}")
         return self.url(name)
 
     def drop_connections(self, url):
@@ -118,11 +116,14 @@ def postgres_server():
 @contextmanager
 def in_place_of_sqlite(server):
     """Each data folder stands for a database of its own, here and in the commands that start."""
-    start = subprocess.Popen.__init__
+    start, urls = subprocess.Popen.__init__, {}
 
     def url_of(data_dir):
-        gc.collect()  # Closes the connections of earlier tests.
-        return server.new_database(f"folder_{digest(str(Path(data_dir).resolve()))}")
+        folder = Path(data_dir).resolve()
+        if folder not in urls:
+            gc.collect()  # Closes the connections of earlier tests.
+            urls[folder] = server.new_database()
+        return urls[folder]
 
     def start_with_url(process, command, *more, env=None, **options):
         words, variables = [*map(str, command)], dict(os.environ if env is None else env)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from sqlalchemy import Connection, MetaData, Table, func, insert, select
+from sqlalchemy import Connection, MetaData, Table, Text, event, func, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from flakeproof_shared import probes
@@ -41,6 +41,7 @@ class Database:
             backend.prepare(connection)
             migrate(connection, migrations, backend.place)
             schema = MetaData(info={"dialect": connection.dialect.name})
+            event.listen(schema, "column_reflect", _without_collation)
             schema.reflect(connection)
             self.restored: float = connection.scalar(select(func.max(RESTORES.c.at))) or 0
             """When it was last restored from a backup, or 0."""
@@ -120,6 +121,12 @@ def _backend(settings: Settings, name: str) -> Backend:
     from flakeproof_shared.database.postgres import Postgres
 
     return Postgres(settings.secret("database_url"), name)
+
+
+def _without_collation(_: object, __: Table, column: dict[str, Any]) -> None:
+    """SQLAlchemy would repeat it after each parameter, which BETWEEN does not allow."""
+    if isinstance(column["type"], Text):
+        column["type"] = Text()
 
 
 def batches(values: Iterable[T], size: int = 10_000) -> Iterator[list[T]]:

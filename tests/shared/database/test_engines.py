@@ -59,6 +59,7 @@ def test_any_text_comes_back_and_is_ordered_by_code_point(database, names):
     name, first = things.c.name, names[0]
     assert ask(database, select(name).order_by(name)) == sorted(names)
     assert ask(database, select(name).where(name.in_([first]))) == [first]
+    assert ask(database, select(name).where(name.between(first, first))) == [first]
     assert {*ask(database, select(name).where(name > first))} == {n for n in names if n > first}
 
 
