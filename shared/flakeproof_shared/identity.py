@@ -3,11 +3,13 @@
 from functools import lru_cache
 from hashlib import blake2b
 
+ID_BYTES = 8
+
 
 def digest(*parts: str) -> str:
     """64 bits, as 16 hexadecimal digits. The personalisation is the version of every id."""
     text = "\0".join(parts).encode(errors="surrogatepass")
-    return blake2b(text, digest_size=8, person=b"flakeproof.1").hexdigest()
+    return blake2b(text, digest_size=ID_BYTES, person=b"flakeproof.1").hexdigest()
 
 
 @lru_cache(maxsize=1 << 17)

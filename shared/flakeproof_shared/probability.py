@@ -1,5 +1,7 @@
 """The Beta-Binomial estimate of how often a test fails with nothing broken."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,7 +20,22 @@ def running_mean(failures: Counts, passes: Counts) -> Counts:
 
 def faded(counts: Counts) -> Counts:
     """The running total, in which each count halves every half-life."""
-    # Runs beyond a thousand half-lives would underflow, and weigh the same as each other instead.
-    weights = 0.5 ** np.minimum(np.arange(len(counts))[::-1] / HALF_LIFE_RUNS, 1000)
-    totals: Counts = np.cumsum(counts * weights) / weights
+    weights = _weights(len(counts))
+    totals: Counts = (counts * weights).cumsum() / weights
     return totals
+
+
+def faded_total(counts: Counts) -> float:
+    """The last of `faded`."""
+    return float((counts * _weights(len(counts))).sum())
+
+
+def _weights(runs: int) -> Counts:
+    weights = _many_weights(1 << runs.bit_length())
+    return weights[len(weights) - runs :]
+
+
+@cache
+def _many_weights(runs: int) -> Counts:
+    # Runs beyond a thousand half-lives would underflow, and weigh the same as each other instead.
+    return 0.5 ** np.minimum(np.arange(runs)[::-1] / HALF_LIFE_RUNS, 1000)

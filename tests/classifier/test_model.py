@@ -7,6 +7,7 @@ import pytest
 from flakeproof_classifier import model
 from flakeproof_classifier.classifying import QUESTIONS_PER_RUN, Classifier
 from flakeproof_pii_gate.redactor import PresidioRedactor
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_shared.settings import Settings
 from tests.scorer.histories import Builder
 from tests.support.anthropic_api import HANG, answer, error, model_in_reach
@@ -28,7 +29,9 @@ def api(monkeypatch, tmp_path):
 
 def classify(history, **settings):
     judge, classifier = history.judge(), Classifier(Settings(**settings), PresidioRedactor())
-    issued = (classifier.classify(judge.scored(run)) for run in judge.timeline.run_ids())
+    issued = (
+        classifier.classify(JudgedRun(judge, run).scored()) for run in judge.timeline.run_ids()
+    )
     return [failure for run in issued for failure in run.failures]
 
 

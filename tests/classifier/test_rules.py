@@ -5,6 +5,7 @@ import pytest
 from flakeproof_classifier.classifying import Classifier
 from flakeproof_classifier.memory import open_memory
 from flakeproof_classifier.precedents import Precedents
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_shared.identity import id_of_test
 from flakeproof_shared.messages.feedback import RunnerFaulted, VerdictCorrected
 from flakeproof_shared.settings import Settings
@@ -58,7 +59,9 @@ def classify(tmp_path):
         classifier = Classifier(
             Settings(), None, Precedents(open_memory(Settings(data_dir=tmp_path)))
         )
-        issued = [classifier.classify(judge.scored(run)) for run in judge.timeline.run_ids()]
+        issued = [
+            classifier.classify(JudgedRun(judge, run).scored()) for run in judge.timeline.run_ids()
+        ]
         return issued[-1].failures[0]
 
     return latest

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from flakeproof_classifier.classifying import Classifier
 from flakeproof_ingest.recording import bundle_of, record
 from flakeproof_scorer.judge import Judge
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_shared.messages.runs import ResultsReported
 from flakeproof_shared.settings import Settings
 
@@ -64,7 +65,9 @@ class Builder:
 
     def failures(self, name="t", *feedback):
         judge, classifier = self.judge(*feedback), Classifier(Settings(), None)
-        issued = (classifier.classify(judge.scored(run)) for run in judge.timeline.run_ids())
+        issued = (
+            classifier.classify(JudgedRun(judge, run).scored()) for run in judge.timeline.run_ids()
+        )
         return [failure for run in issued for failure in run.failures if failure.name == name]
 
     def verdicts(self, name="t", *feedback):

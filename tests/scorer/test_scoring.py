@@ -9,8 +9,9 @@ import pytest
 
 from benchmarks.simulation import Simulation
 from flakeproof_ingest.recording import record
-from flakeproof_scorer import news
-from flakeproof_scorer.judge import Judge, gist
+from flakeproof_scorer.findings import gist
+from flakeproof_scorer.judge import Judge
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_scorer.scoring import Scoring
 from flakeproof_scorer.store import open_store
 from flakeproof_shared.database.outbox import send_outbox
@@ -66,7 +67,7 @@ def test_any_arrival_order_ends_as_a_scan_of_the_whole_history(seed, tmp_path):
     judge.update()
     standings = [each.standing for each in judge.assessments.values()]
     expected = (
-        {run: findings(judge.scored(run)) for run in judge.history.runs},
+        {run: findings(JudgedRun(judge, run).scored()) for run in judge.history.runs},
         {test.name: test.status for test in standings if test.status != "healthy"},
         {each.incident_id: (each.verdict, each.tests) for each in judge.incidents()},
     )
@@ -105,7 +106,7 @@ def test_a_crash_before_the_commit_sends_nothing_and_is_made_up_for(tmp_path, mo
     take(scorer, first)
     sent(database)
     with monkeypatch.context() as patch:
-        patch.setattr(news, "_gist_of", lambda run: 1 / 0)
+        patch.setattr(JudgedRun, "gist", lambda run: 1 / 0)
         take(scorer, second)
     assert sent(database) == []
     scorer.judge(0)

@@ -33,7 +33,7 @@ def backtest(parts: Sequence[RunRecorded], hindsight: Scan, settings: Settings) 
     executions = _executions_by_build(hindsight.judge)
     judge, result = Judge(REPO, settings), Backtest(len(executions))
     for (run_id, attempt), jobs in tracked(executions.items(), "Replaying", len(executions)):
-        red = [each for job in jobs for each in job.failures.values() if not each.passed_on_retry]
+        red = [each for job in jobs for each in job.told().values() if not each.passed_on_retry]
         if red:
             result.red_builds += 1
             judge.update()

@@ -10,6 +10,7 @@ from flakeproof_classifier.classifying import Classifier
 from flakeproof_pii_gate.redactor import redactor_for
 from flakeproof_scorer.history import Execution
 from flakeproof_scorer.judge import Judge
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.messages.verdicts import FailureVerdict, Incident, Standing
@@ -35,7 +36,7 @@ class Scan:
     def record_of(self, test: Standing) -> list[tuple[Execution, FailureVerdict | None]]:
         """Every run of the test in order, with the verdict if it failed."""
         timeline = self.judge.timeline
-        (ran,) = timeline.ran([test.test_id])
+        ran = timeline.ran(*timeline.attendance([test.test_id]))
         verdicts = self._verdicts[test.test_id]
         return [
             (execution, verdicts.get(execution.place[:5]))
@@ -66,17 +67,20 @@ def scan(readings: Iterable[Reading], settings: Settings) -> Scan:
             judge.add(reading.part)
         for fault in reading.faults:
             judge.note(fault.model_copy(update={"fault": redactor.redact([fault.fault])[0]}))
+    judge.update()
     if not seen or (
         unreadable and not any(len(e.roster.ids) for e in judge.history.executions.values())
     ):
         problems = "; ".join(": ".join(problem) for problem in unreadable[:5])
         raise BadInput(problems or "none of the files is a test report")
-    judge.update()
 
     classifier = Classifier(settings, redactor)
     run_ids = judge.timeline.run_ids()
     # Newest first, so that a limited budget for the model goes to what matters now.
-    verdicts = {run_id: classifier.classify(judge.scored(run_id)) for run_id in reversed(run_ids)}
+    verdicts = {
+        run_id: classifier.classify(JudgedRun(judge, run_id).scored())
+        for run_id in reversed(run_ids)
+    }
     failures = [(run_id, failure) for run_id in run_ids for failure in verdicts[run_id].failures]
     incidents = judge.incidents()
 

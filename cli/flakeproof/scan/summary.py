@@ -7,6 +7,7 @@ from flakeproof import rows
 from flakeproof.rows import MARKS, Row
 from flakeproof.scan.backtest import Backtest
 from flakeproof.scan.judging import STATUSES, Scan
+from flakeproof_scorer.runs import JudgedRun
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import Standing
 
@@ -49,7 +50,8 @@ def summarise(result: Scan, replay: Backtest | None, most: int | None) -> Summar
     )
     run_ids = result.judge.timeline.run_ids()
     latest = [
-        Row("incomplete", problem) for problem in result.judge.counted(run_ids[-1]).unreadable
+        Row("incomplete", problem)
+        for problem in JudgedRun(result.judge, run_ids[-1]).counted().unreadable
     ]
     latest += rows.of_failures([failure for run, failure in result.failures if run == run_ids[-1]])
     add(f"The latest run, {run_ids[-1]}", latest, len(latest))

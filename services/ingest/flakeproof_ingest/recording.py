@@ -85,7 +85,7 @@ def record(
         repo=repo,
         part_id=digest(content, *place),
         details=details,
-        test_ids=test_ids,
+        roster=bytes.fromhex("".join(test_ids)),
         seconds=[by_id[test_id] for test_id in test_ids],
         skipped=len(skipped - seconds.keys()),
         failures=failures,

@@ -1,17 +1,20 @@
 """All that history says of one test: a finding for each failure, a status and a probability."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
 from math import ceil
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from flakeproof_scorer.episodes import Episode, Trail
-from flakeproof_scorer.findings import Finding, findings_of, verdict_of
+from flakeproof_scorer.episodes import Episode
+from flakeproof_scorer.findings import Findings, findings_of
 from flakeproof_scorer.flakiness import Flakiness, flakiness_of
-from flakeproof_scorer.history import Execution
+from flakeproof_scorer.history import Execution, Mask
 from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine import nominate
 from flakeproof_scorer.quarantine_list import Nomination
+from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.verdicts import OpenQuestion, Standing
 from flakeproof_shared.settings import QuarantinePolicy
 from flakeproof_shared.vocabulary import Status
@@ -19,12 +22,14 @@ from flakeproof_shared.vocabulary import Status
 # Passes in a row after which a test is healthy again. A rare flake needs more than a frequent one.
 _QUIET_SUSPECT = 50
 _QUIET_FLAKY = (50, 1000)
+_BEGINNING, _END = attrgetter("first.at"), attrgetter("last.at")
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     standing: Standing
-    findings: dict[Execution, Finding]
+    telling: Execution
+    """Where it had the failure that its standing quotes."""
+    findings: Findings
     nomination: Nomination | None
     horizon: float
     waiting_on: frozenset[str]
@@ -32,18 +37,26 @@ class Assessment:
     quiet_in: int | None
     """How many more passes would make it healthy."""
 
+    def for_twin(self, test_id: str) -> "Assessment":
+        """For another test that ran and failed just as this one did."""
+        failure = self.telling.failures[test_id]
+        own = {"test_id": test_id, "name": failure.name, "signature": failure.signature}
+        return Assessment(self.standing.model_copy(update=own), *self[1:])
+
 
 def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
     flakiness = flakiness_of(trail)
     findings = findings_of(trail, flakiness)
-    everything = trail.episodes + trail.outages
-    status, telling, quiet_in = _status(trail, flakiness, findings)
-    telling = telling or [max(everything, key=lambda episode: episode.last.at)]
-    latest = max(telling, key=lambda episode: episode.last.at)
-    trials = _trials(trail, flakiness, findings)
-    probability = trials.estimate()
-    began = min(telling, key=lambda episode: episode.first.at).first.execution.place.commit
-    unended = [episode for episode in everything if episode.ending == "open"]
+    everything, unended = trail.episodes + trail.outages, trail.unended
+    others = [episode for episode in everything if episode not in flakiness.episodes]
+    flaked = np.zeros(len(trail.ran), dtype=bool)
+    flaked[trail.failed_at] = True
+    flaked[[sighting.at for episode in others for sighting in episode.sightings]] = False
+    status, telling, quiet_in = _status(trail, flakiness, flaked, findings)
+    latest = max(telling or everything, key=_END)
+    trials = _trials(trail, flakiness, flaked, findings)
+    probability = trials.estimate
+    began = telling and min(telling, key=_BEGINNING).first.execution.place.commit
     standing = Standing(
         test_id=trail.test_id,
         name=latest.last.failure.name,
@@ -51,8 +64,8 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
         flake_probability=probability.mean,
         interval=probability.interval,
         runs=int(np.count_nonzero(trail.ran)),
-        failures=len(findings),
-        since=began if began and status != "healthy" else None,
+        failures=len(trail.sightings),
+        since=began or None,
         failing_since=_failing_since(unended, findings) if status != "healthy" else None,
         signature=latest.last.failure.signature,
         evidence=findings[latest.last.execution].evidence,
@@ -64,39 +77,44 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
         verdict == "defect" or (verdict == "unknown" and not (added and episode.tries == 1))
         for episode in unended
         if episode.on_default
-        for verdict in [verdict_of(findings[episode.last.execution])]
+        for verdict in [findings.verdict(episode.last.execution)]
     )
-    failing_now |= any(
+    spreading = any(
         episode.row > episode.tries
         and episode not in flakiness.episodes
         and flakiness.knows(episode.last)
-        and not _passes_since([episode], trail)
+        and not _passes_since(episode.last.at, [episode], trail)
         for episode in unended
         if not episode.from_fork
     )
-    wanted = (status == "flaky" or added) and not failing_now
-    nomination = nominate(trail, flakiness, findings, trials, policy) if wanted else None
-    waiting_on = frozenset(episode.first.execution.place.branch for episode in unended)
-    return Assessment(standing, findings, nomination, trail.horizon, waiting_on, quiet_in)
+    wanted = (status == "flaky" or added) and not failing_now and not spreading
+    return Assessment(
+        standing,
+        latest.last.execution,
+        findings,
+        nominate(trail, flakiness, flaked, findings, trials, policy) if wanted else None,
+        np.inf if spreading else trail.horizon,  # A pass on any branch would end the spreading.
+        frozenset(episode.first.execution.place.branch for episode in unended),
+        quiet_in,
+    )
 
 
-def _failing_since(unended: list[Episode], findings: dict[Execution, Finding]) -> str | None:
+def _failing_since(unended: list[Episode], findings: Findings) -> str | None:
     starts = [
         episode.first
         for episode in unended
-        if episode.on_default
-        and verdict_of(findings[episode.last.execution]) in ("defect", "unknown")
+        if episode.on_default and findings.verdict(episode.last.execution) in ("defect", "unknown")
     ]
     return min(starts, key=lambda first: first.at).execution.code[1] if starts else None
 
 
 def _status(
-    trail: Trail, flakiness: Flakiness, findings: dict[Execution, Finding]
+    trail: Trail, flakiness: Flakiness, flaked: Mask, findings: Findings
 ) -> tuple[Status, list[Episode], int | None]:
-    """The status, the episodes that give it, and the passes that would end it."""
+    """The status, the episodes that give it (or their ends), and the passes that would end it."""
     broken, unsettled = [], []
-    for episode in trail.episodes + trail.outages:
-        verdict = verdict_of(findings[episode.last.execution])
+    for episode in set(map(trail.episode_of.__getitem__, findings.listed)):
+        verdict = findings.verdict(episode.last.execution)
         failing_now = episode.on_default and episode.ending == "open"
         # A burst that has passed says nothing of any one test.
         telling = not episode.from_fork and (episode.ending == "open" or not episode.in_burst)
@@ -106,11 +124,16 @@ def _status(
             unsettled.append(episode)
     if broken:
         return "broken", broken, None
-    flakes = list(flakiness.episodes)
-    if flakes and (left := _quiet_needed(flakiness) - _passes_since(flakes, trail)) > 0:
-        return "flaky", flakes, left
-    if unsettled and (left := _QUIET_SUSPECT - _passes_since(unsettled, trail)) > 0:
-        return "suspect", unsettled, left
+    if flakiness.episodes:
+        first, last = flaked.nonzero()[0][[0, -1]].tolist()
+        left = _quiet_needed(flakiness) - _passes_since(last, flakiness.episodes, trail)
+        if left > 0:
+            ends = [trail.episode_of[trail.timeline.executions[at]] for at in (first, last)]
+            return "flaky", ends, left
+    if unsettled:
+        left = _QUIET_SUSPECT - _passes_since(max(map(_END, unsettled)), unsettled, trail)
+        if left > 0:
+            return "suspect", unsettled, left
     return "healthy", [], None
 
 
@@ -120,22 +143,22 @@ def _quiet_needed(flakiness: Flakiness) -> int:
     return min(max(needed, _QUIET_FLAKY[0]), _QUIET_FLAKY[1])
 
 
-def _passes_since(episodes: list[Episode], trail: Trail) -> int:
-    last = max(episode.last.at for episode in episodes)
-    return int(np.count_nonzero((trail.passed & trail.variants_of(episodes))[last:]))
+def _passes_since(at: int, episodes: Collection[Episode], trail: Trail) -> int:
+    return int(np.count_nonzero(trail.passed[at:] & trail.variants_of(episodes)[at:]))
 
 
-def _trials(trail: Trail, flakiness: Flakiness, findings: dict[Execution, Finding]) -> Trials:
+def _trials(trail: Trail, flakiness: Flakiness, flaked: Mask, findings: Findings) -> Trials:
     """Runs in a break or an outage count for nothing, and an open failure for half of one."""
-    passes = trail.passed.astype(float)
-    failures = np.zeros(len(passes))
-    for episode in trail.episodes:
-        for at, execution, failure, _ in episode.sightings:
-            if episode in flakiness.episodes:
-                failures[at], passes[at] = failure.failed_attempts, failure.passed_on_retry
-            elif isinstance(finding := findings[execution], OpenQuestion) and not episode.from_fork:
-                failures[at] = 0.5 * finding.excusable
+    at, passes, failures = trail.failed_at, trail.passed.astype(float), np.zeros(len(flaked))
+    failures[at], passes[at] = trail.attempts * flaked[at], trail.retried * flaked[at]
+    halves = [
+        trail.timeline.position[execution]
+        for execution, finding in findings.listed.items()
+        if type(finding) is OpenQuestion and finding.excusable and not execution.from_fork
+    ]
+    failures[[each for each in halves if not flaked[each]]] = 0.5
     counted = passes + failures > 0
     if flakiness.episodes:
-        counted &= trail.variants_of(list(flakiness.episodes))
-    return Trials(np.flatnonzero(counted), failures[counted], passes[counted])
+        counted &= trail.variants_of(flakiness.episodes)
+    at = counted.nonzero()[0]
+    return Trials(at, failures[at], passes[at])

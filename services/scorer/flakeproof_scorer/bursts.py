@@ -1,12 +1,12 @@
 """Finds the builds in which far more tests failed than usual, and why they did."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import sqrt
 from statistics import median_low
 
-from flakeproof_scorer.history import Execution
-from flakeproof_shared.messages.runs import Failure
+from flakeproof_scorer.history import Execution, Mark
 from flakeproof_shared.symptoms import OUTSIDE
 
 OUTAGE = "outage"
@@ -39,7 +39,7 @@ class _Build:
     """One attempt at a run on one variant. Its shards are taken together."""
 
     executions: set[Execution] = field(default_factory=set)
-    failures: dict[str, Failure] = field(default_factory=dict)
+    failures: dict[str, Mark] = field(default_factory=dict)
     suite: int = 0
     outside: int = 0
     limits: tuple[float, float] | None = None
@@ -52,14 +52,13 @@ class BurstFinder:
     def __init__(self) -> None:
         self._builds: dict[tuple[str, tuple[str, int, str]], _Build] = defaultdict(_Build)
 
-    def add(self, execution: Execution) -> None:
-        """Call again whenever the execution grows."""
-        place = execution.place
-        build = self._builds[place.variant, (place.run_id, place.attempt, place.commit)]
-        build.executions.add(execution)
-        build.suite, build.limits = 0, None
-
-    def find(self) -> Bursts:
+    def find(self, touched: Iterable[Execution]) -> Bursts:
+        """`touched` are the executions that are new, or have grown."""
+        for execution in touched:
+            place = execution.place
+            build = self._builds[place.variant, (place.run_id, place.attempt, place.commit)]
+            build.executions.add(execution)
+            build.limits = None
         peers: dict[tuple[str, int], list[_Build]] = defaultdict(list)
         for (variant, _), build in self._builds.items():
             if build.limits is None:
@@ -88,7 +87,9 @@ class BurstFinder:
 
 def _count(build: _Build) -> None:
     executions = sorted(build.executions, key=lambda execution: execution.place)
-    build.failures = {test: f for each in executions for test, f in each.failures.items()}
+    build.failures = executions[0].failures
+    if len(executions) > 1:
+        build.failures = {test: f for each in executions for test, f in each.failures.items()}
     build.suite = sum(len(roster.ids) for roster in {each.roster for each in executions})
     build.outside = sum(failure.symptom in OUTSIDE for failure in build.failures.values())
 
@@ -114,7 +115,7 @@ def _causes(build: _Build, unusual_outside: float, unusual: float) -> dict[str, 
     if len(failures) <= unusual:
         return causes
     rest = [failure for test_id, failure in failures.items() if test_id not in causes]
-    errors = Counter(failure.error for failure in rest if failure.message)
+    errors = Counter(failure.error for failure in rest if failure.has_message)
     timeouts = sum(failure.symptom == "timeout" for failure in rest)
     widespread = len(failures) >= _MANY and 10 * len(failures) >= build.suite
     in_outage = bool(causes)
@@ -130,7 +131,7 @@ def _causes(build: _Build, unusual_outside: float, unusual: float) -> dict[str, 
     return causes
 
 
-def _outage(failures: list[Failure]) -> dict[str, str]:
+def _outage(failures: list[Mark]) -> dict[str, str]:
     """A test or two with an error of their own, among many with one error, may be broken anyway."""
     errors = Counter(failure.error for failure in failures)
     loners = {error for error, count in errors.items() if count == 1}

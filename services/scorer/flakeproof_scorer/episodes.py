@@ -1,21 +1,17 @@
 """Cuts one test's history into episodes: stretches of failures with no pass between them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
+from bisect import bisect_left
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from flakeproof_scorer.bursts import OUTAGE, Bursts, cause_in
-from flakeproof_scorer.history import Execution, Mask, Positions, Timeline
-from flakeproof_shared.messages.runs import Failure
-from flakeproof_shared.vocabulary import Verdict
+from flakeproof_scorer.history import Execution, Mark, Mask, Positions
+from flakeproof_scorer.timeline import Lanes, Timeline
 
 RUNNER = "runner"
 """In place of a burst's cause, for a failure in a job whose log shows a fault of the runner."""
-
-_TOO_REGULAR = 12
 
 Ending = Literal[
     "retry",  # passed on a retry within the run
@@ -29,223 +25,178 @@ class Sighting(NamedTuple):
     at: int
     """Its position in the timeline."""
     execution: Execution
-    failure: Failure
+    failure: Mark
     burst: str | None
 
 
 @dataclass(eq=False, slots=True)
 class Episode:
-    sightings: list[Sighting]
+    first: Sighting
+    last: Sighting
+    code: int
+    """The timeline's number for the code on which it began."""
+    variant: int
     on_default: bool
     from_fork: bool
     passed_before: bool
     """The same commit had passed just before."""
-    tries: int = 0
+    sightings: list[Sighting] = field(default_factory=list)
+    in_burst: bool = False
+    attempts: int = 0
     """How many times in a row the test failed, retries counted."""
+    tries: int = 0
+    """The same, with other variants counted."""
     row: int = 0
     """The longest row of failures that it is a part of, other branches counted."""
     ending: Ending = "open"
+    cleared: bool = False
+    """The very code that failed went on to pass."""
     passed_at: int | None = None
     """The position of the pass that ended it."""
-    too_regular: bool = False
-    """One of a long row of commits that each seem to fail and then pass."""
 
-    @property
-    def first(self) -> Sighting:
-        return self.sightings[0]
+    def add(self, sighting: Sighting) -> None:
+        self.sightings.append(sighting)
+        self.last = sighting
+        self.attempts += sighting.failure.failed_attempts
+        self.in_burst |= bool(sighting.burst)
 
-    @property
-    def last(self) -> Sighting:
-        return self.sightings[-1]
+    def end(self, ending: Ending, passed_at: int | None) -> None:
+        self.ending, self.passed_at = ending, passed_at
+        self.cleared = ending in ("retry", "rerun")
 
-    @property
-    def cleared(self) -> bool:
-        """The very code that failed went on to pass."""
-        return self.ending in ("retry", "rerun")
-
-    @property
-    def in_burst(self) -> bool:
-        return any(sighting.burst for sighting in self.sightings)
-
-
-@dataclass(frozen=True)
-class Trail:
-    """One test's way through the timeline."""
-
-    test_id: str
-    timeline: Timeline
-    bursts: Bursts
-    ran: Mask
-    passed: Mask
-    """Where it passed at the first try, forks aside."""
-    episodes: list[Episode]
-    """Failures in an outage are left out of these: to them it is as if the test had not run."""
-    outages: list[Episode]
-    horizon: float
-    """The time of its last failure, or of the pass that followed. No later run bears on a
-    verdict, so that a quiet test need not be judged again after every run."""
-
-    def passes(self, where: Mask) -> int:
-        return int(np.count_nonzero(self.passed & where & (self.timeline.times <= self.horizon)))
-
-    def corrected(self) -> Iterator[tuple[Sighting, Verdict]]:
-        """The failures that a person has given a verdict."""
-        corrections = self.timeline.history.corrections.get(self.test_id)
-        for episode in self.episodes + self.outages if corrections else ():
-            for sighting in episode.sightings:
-                if corrections and (said := corrections.get(sighting.execution.place.run_id)):
-                    yield sighting, said.verdict
-
-    def variants_of(self, episodes: list[Episode]) -> Mask:
-        """The executions on any variant that these episodes were seen on."""
-        seen = np.zeros(len(self.ran), dtype=bool)
-        seen[self.timeline.variants[[episode.first.at for episode in episodes]]] = True
-        return seen[self.timeline.variants]
+    def rewind(self, start: int) -> None:
+        """Forget all from that position on."""
+        self.end("open", None)
+        if self.last.at >= start:
+            kept, self.sightings = self.sightings[: _count_before(self.sightings, start)], []
+            self.attempts, self.in_burst = 0, False
+            for sighting in kept:
+                self.add(sighting)
 
 
-def trail_of(test_id: str, ran: Mask, timeline: Timeline, bursts: Bursts) -> Trail:
-    faults = timeline.history.runner_faults
-    sightings = [
-        Sighting(
-            at,
-            each,
-            each.failures[test_id],
-            cause_in(bursts, each, test_id) or (RUNNER if each.place[:4] in faults else None),
-        )
-        for at in sorted(map(timeline.position.__getitem__, timeline.history.failed_in[test_id]))
-        for each in [timeline.executions[at]]
-    ]
-    failed_at = [sighting.at for sighting in sightings]
-    passed, undisturbed = ran & ~timeline.from_fork, ran.copy()
-    passed[failed_at] = False
-    undisturbed[[sighting.at for sighting in sightings if sighting.burst == OUTAGE]] = False
-    lanes = timeline.branches * len(ran) + timeline.variants
-    if _jobs_are_variants(failed_at, ran, timeline):
-        lanes = lanes * len(ran) + timeline.jobs
+class Episodes:
+    """One test's. As the timeline changes, only what comes after the change is cut again."""
 
-    by_lane: dict[tuple[int, bool], list[Sighting]] = defaultdict(list)
-    for sighting, number in zip(sightings, lanes[failed_at].tolist(), strict=True):
-        by_lane[number, sighting.burst == OUTAGE].append(sighting)
-    episodes: list[Episode] = []
-    outages: list[Episode] = []
-    for (number, in_outage), members in by_lane.items():
-        lane = np.flatnonzero((ran if in_outage else undisturbed) & (lanes == number))
-        (outages if in_outage else episodes).extend(_cut(members, lane, test_id, timeline))
-    episodes.sort(key=lambda episode: episode.first.at)
-    _count_other_variants(episodes, passed, timeline)
-    _count_other_branches(episodes, passed, timeline)
-    ends = [each.passed_at for each in episodes + outages if each.passed_at is not None]
-    horizon = float(timeline.times[failed_at + ends].max())
-    return Trail(test_id, timeline, bursts, ran, passed, episodes, outages, horizon)
+    def __init__(self, test_id: str) -> None:
+        self.test_id = test_id
+        self.sightings: list[Sighting] = []
+        self.columns: Positions = np.zeros((4, 0), dtype=np.intp)
+        """Of each sighting: its position, failed attempts, pass on retry, and being an outage."""
+        self.ordinary: list[Episode] = []
+        """To these, it is as if the test had not run in an outage."""
+        self.outages: list[Episode] = []
+        self.of: dict[Execution, Episode] = {}
+        self.by_job = False
+        self._version = 0
 
+    def catch_up(self, ran: Mask, timeline: Timeline, bursts: Bursts) -> None:
+        start, self._version = timeline.unchanged_since(self._version), timeline.version
+        self._sight(start, timeline, bursts)
+        if self.by_job != _jobs_are_variants(self.columns[0], ran, timeline):
+            self.by_job, start = not self.by_job, 0
+        new = self.sightings[_count_before(self.sightings, start) :]
+        for episodes, in_outage in ((self.ordinary, False), (self.outages, True)):
+            del episodes[bisect_left(episodes, start, key=lambda each: each.first.at) :]
+            unended = [e for e in episodes if e.passed_at is None or e.passed_at >= start]
+            for episode in unended:
+                episode.rewind(start)
+            own = [each for each in new if (each.burst == OUTAGE) == in_outage]
+            if own or unended:
+                counted = ran if in_outage else self.undisturbed(ran)
+                episodes += self._cut(unended, own, counted, timeline)
 
-def _jobs_are_variants(failed_at: list[int], ran: Mask, timeline: Timeline) -> bool:
-    """Shards share tests out. Jobs that each run this test on one commit differ in some way."""
-    if not timeline.jobs.any():
-        return False
-    job_of: dict[object, str] = {}
-    for at in np.flatnonzero(ran & np.isin(timeline.codes, timeline.codes[failed_at])):
-        execution = timeline.executions[at]
-        _, attempt, job, variant, _, _ = execution.place
-        if job_of.setdefault((execution.code, attempt, variant), job) != job:
-            return True
-    return False
+    def undisturbed(self, ran: Mask) -> Mask:
+        at, _, _, in_outage = self.columns
+        outside_outages = ran.copy()
+        outside_outages[at[in_outage > 0]] = False
+        return outside_outages
 
-
-def _cut(
-    sightings: list[Sighting], lane: Positions, test_id: str, timeline: Timeline
-) -> list[Episode]:
-    """`lane` is where the test ran on one branch and variant."""
-
-    def pass_at(index: int) -> Execution | None:
-        if not 0 <= index < len(lane):
-            return None
-        execution = timeline.executions[lane[index]]
-        failure = execution.failures.get(test_id)
-        return execution if failure is None or failure.passed_on_retry else None
-
-    episodes: list[Episode] = []
-    continues_at = -1
-    too_regular = _too_regular(sightings, lane, timeline)
-    indexes: list[int] = lane.searchsorted([sighting.at for sighting in sightings]).tolist()
-    for sighting, index in zip(sightings, indexes, strict=True):
-        code, retried = sighting.execution.code, sighting.failure.passed_on_retry
-        if index != continues_at or retried:
-            before = pass_at(index - 1)
-            where = bool(timeline.on_default[sighting.at]), bool(timeline.from_fork[sighting.at])
-            episodes.append(Episode([], *where, before is not None and before.code == code))
-        episode = episodes[-1]
-        episode.sightings.append(sighting)
-        episode.too_regular |= sighting.at in too_regular
-        episode.tries += sighting.failure.failed_attempts
-        continues_at = -1 if retried else index + 1
-        if retried:
-            episode.ending, episode.passed_at = "retry", sighting.at
-        elif after := pass_at(index + 1):
-            episode.ending = "rerun" if after.code == code else "later"
-            episode.passed_at = timeline.position[after]
-    return episodes
-
-
-def _too_regular(sightings: list[Sighting], lane: Positions, timeline: Timeline) -> set[int]:
-    """Where a long row of commits each seem to fail once and pass once.
-
-    Nothing says for sure that a repeated name is a retry, or that a second run is a rerun.
-    """
-    if len(sightings) < _TOO_REGULAR:
-        return set()
-    commit_of = np.cumsum(np.diff(timeline.codes[lane], prepend=-1) != 0)
-    commits = commit_of[lane.searchsorted([sighting.at for sighting in sightings])]
-    runs, failures = np.bincount(commit_of)[commits], np.bincount(commits)[commits]
-    repeated = np.array(
-        [each.failure.repeated and each.failure.passed_on_retry for each in sightings]
-    )
-    unlabelled = np.bincount(commit_of, timeline.attempts[lane] > 1)[commits] == 0
-    regular = np.flatnonzero(
-        (repeated & (runs == failures)) | (unlabelled & (runs == 2) & (failures == 1))
-    )
-    rows = np.split(regular, np.flatnonzero(np.diff(commits[regular]) > 1) + 1)
-    return {sightings[index].at for row in rows if len(row) >= _TOO_REGULAR for index in row}
-
-
-def _count_other_variants(episodes: list[Episode], passed: Mask, timeline: Timeline) -> None:
-    """Failing on every variant of a commit is failing that many times in a row."""
-    tries: Counter[int] = Counter()
-    codes = timeline.codes[[episode.first.at for episode in episodes]].tolist()
-    for episode, code in zip(episodes, codes, strict=True):
-        tries[code] += episode.first.failure.failed_attempts
-    if len(tries) == len(episodes):
-        return
-    spared = set(timeline.codes[passed].tolist())
-    spared.update(code for each, code in zip(episodes, codes, strict=True) if each.cleared)
-    for episode, code in zip(episodes, codes, strict=True):
-        if code not in spared:
-            episode.tries = max(episode.tries, tries[code])
-
-
-def _count_other_branches(episodes: list[Episode], passed: Mask, timeline: Timeline) -> None:
-    """A test that now fails every time does so once on each of many branches."""
-    for episode in episodes:
-        episode.row = episode.tries
-    own = [each for each in episodes if not each.from_fork and not each.cleared]
-    if all(episode.on_default for episode in own):
-        return
-    retried = [each.passed_at or 0 for each in episodes if each.ending == "retry"]
-    passes = np.sort(timeline.times[[*np.flatnonzero(passed), *retried]])
-    gaps = passes.searchsorted([each.last.execution.time for each in own]).tolist()
-    between_passes: Counter[int] = Counter()
-    for episode, gap in zip(own, gaps, strict=True):
-        between_passes[gap] += episode.last.failure.failed_attempts
-    lasting = [each for each in own if each.on_default and each.tries > 1]
-    begins = np.array([each.first.execution.time for each in lasting])
-    ends = np.array([timeline.times[e.passed_at] if e.passed_at else np.inf for e in lasting])
-    for episode, gap in zip(own, gaps, strict=True):
-        episode.row = max(episode.row, between_passes[gap])
-        if lasting and not episode.on_default:
-            # A branch that was cut while the default one was failing may have inherited that.
-            cut = timeline.branch_began[episode.first.execution.place.branch]
-            moments = (cut, episode.first.execution.time)
-            during = np.flatnonzero(
-                np.any([(begins <= at) & (at <= ends) for at in moments], axis=0)
+    def _sight(self, start: int, timeline: Timeline, bursts: Bursts) -> None:
+        test_id, history = self.test_id, timeline.history
+        kept = _count_before(self.sightings, start)
+        executions = [sighting.execution for sighting in self.sightings[kept:]]
+        executions += history.failed_in[test_id][len(self.sightings) :]
+        faults = history.runner_faults
+        new = self.sightings[kept:] = [
+            Sighting(
+                at,
+                each,
+                each.failures[test_id],
+                cause_in(bursts, each, test_id) or (RUNNER if each.place[:4] in faults else None),
             )
-            episode.row = max([episode.row, *(lasting[index].tries for index in during)])
+            for at in sorted(map(timeline.position.__getitem__, executions))
+            for each in [timeline.executions[at]]
+        ]
+        if new:
+            rows = [(at, f.failed_attempts, f.passed_on_retry, b == OUTAGE) for at, _, f, b in new]
+            self.columns = np.concatenate([self.columns[:, :kept], np.array(rows).T], axis=1)
+
+    def _cut(
+        self, unended: list[Episode], new: list[Sighting], ran: Mask, timeline: Timeline
+    ) -> list[Episode]:
+        """Each new sighting goes on with an episode, or begins one. Return those begun."""
+
+        def passed(at: int) -> bool:
+            failure = timeline.executions[at].failures.get(self.test_id)
+            return failure is None or failure.passed_on_retry
+
+        def same_code(at: int, sighting: Sighting) -> bool:
+            return timeline.executions[at].code == sighting.execution.code
+
+        positions = [each.at for each in new] + [each.last.at for each in unended]
+        befores, afters = _neighbours(np.array(positions), ran, timeline.lanes(self.by_job))
+        begun = []
+        for sighting, before in zip(new, befores, strict=False):
+            at = sighting.at
+            after_pass = before != at and passed(before)
+            follows = before != at and not after_pass and not sighting.failure.passed_on_retry
+            episode = self.of[timeline.executions[before]] if follows else None
+            if not episode or (episode.last.burst == OUTAGE) != (sighting.burst == OUTAGE):
+                episode = Episode(
+                    sighting,
+                    sighting,
+                    timeline.codes.item(at),
+                    timeline.variants.item(at),
+                    timeline.on_default.item(at),
+                    timeline.from_fork.item(at),
+                    after_pass and same_code(before, sighting),
+                )
+                begun.append(episode)
+            episode.add(sighting)
+            self.of[sighting.execution] = episode
+        after = dict(zip(positions, afters, strict=True))
+        for episode in unended + begun:
+            last = episode.last
+            if last.failure.passed_on_retry:
+                episode.end("retry", last.at)
+            elif passed(at := after[last.at]):
+                episode.end("rerun" if same_code(at, last) else "later", at)
+        return begun
+
+
+def _count_before(sightings: list[Sighting], position: int) -> int:
+    return bisect_left(sightings, position, key=lambda each: each.at)
+
+
+def _neighbours(positions: Positions, ran: Mask, lanes: Lanes) -> list[list[int]]:
+    """Where the test ran just before and just after each in its lane; or else there itself."""
+    ranks = ran.take(lanes.order).nonzero()[0]
+    index = ranks.searchsorted(lanes.rank[positions])
+    around = lanes.order[ranks.take((index - 1, index + 1), mode="clip")]
+    in_lane = lanes.numbers[around] == lanes.numbers[positions]
+    neighbours: list[list[int]] = np.where(in_lane, around, positions).tolist()
+    return neighbours
+
+
+def _jobs_are_variants(failed_at: Positions, ran: Mask, timeline: Timeline) -> bool:
+    """Shards share tests out. Jobs that each run this test on one commit differ in some way."""
+    if not timeline.has_jobs:
+        return False
+    failed_on = np.zeros(len(ran), dtype=bool)
+    failed_on[timeline.codes[failed_at]] = True
+    at = ran.nonzero()[0]
+    at = at[failed_on[timeline.codes[at]]]
+    builds, jobs = timeline.builds[at], timeline.jobs[at]
+    one_job = np.empty(len(ran), dtype=np.intp)
+    one_job[builds] = jobs
+    return bool((one_job[builds] != jobs).any())

@@ -1,14 +1,15 @@
 """The verdict that one test's history gives each of its failures, or the question it leaves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
 
 from flakeproof_scorer.bursts import MIXED, OUTAGE, Bursts
-from flakeproof_scorer.episodes import RUNNER, Episode, Sighting, Trail
+from flakeproof_scorer.episodes import RUNNER, Ending, Episode, Sighting
 from flakeproof_scorer.flakiness import Flakiness
 from flakeproof_scorer.history import Execution
+from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.verdicts import Decision, OpenQuestion
 from flakeproof_shared.symptoms import OUTSIDE, category_of
 from flakeproof_shared.vocabulary import Category, Verdict
@@ -17,62 +18,104 @@ Finding = Decision | OpenQuestion
 
 _CLEAN_RECORD = 3
 _LONG_OUTAGE_SECONDS = 86_400
+_ENDINGS = {
+    "retry": "it passed on retry",
+    "rerun": "it passed when the same commit ran again",
+    "later": "it passed again on a later commit",
+    "open": "it has not passed since",
+}
 
 
-def findings_of(trail: Trail, flakiness: Flakiness) -> dict[Execution, Finding]:
-    bursts = trail.bursts
-    findings: dict[Execution, Finding] = {}
-    for episode in trail.episodes:
-        usual = _of_episode(episode, trail, flakiness)
-        for sighting in episode.sightings:
-            findings[sighting.execution] = (
-                _of_sighting(sighting, episode, flakiness, bursts) or usual
-            )
+class Findings:
+    """One test's, by execution. Plain flakes are most of a history, and are not listed."""
+
+    def __init__(self, trail: Trail, flakiness: Flakiness) -> None:
+        self.listed: dict[Execution, Finding] = {}
+        self.gists: dict[Execution, str] = {}
+        self._episode_of = trail.episode_of
+        self._record = flakiness.record
+
+    def __getitem__(self, execution: Execution) -> Finding:
+        return self.listed.get(execution) or _flaky(
+            self._episode_of[execution].ending, *self._record
+        )
+
+    def gist(self, execution: Execution) -> str:
+        return self.gists.get(execution, "flaky flaky history")
+
+    def verdict(self, execution: Execution) -> Verdict:
+        finding = self.listed.get(execution)
+        if finding is None:
+            return "flaky"
+        return finding.verdict if type(finding) is Decision else "unknown"
+
+    def put(self, sightings: Iterable[Sighting], finding: Finding) -> None:
+        executions = [sighting.execution for sighting in sightings]
+        self.listed.update(dict.fromkeys(executions, finding))
+        self.gists.update(dict.fromkeys(executions, gist(finding)))
+
+
+def gist(finding: Finding) -> str:
+    """What of a finding is worth a new revision. Its wording shifts with every run."""
+    if isinstance(finding, Decision):
+        return f"{finding.verdict} {finding.category} {finding.decided_by}"
+    return f"open {finding.excusable} {finding.passed_since}"
+
+
+def findings_of(trail: Trail, flakiness: Flakiness) -> Findings:
+    findings, flakes = Findings(trail, flakiness), flakiness.episodes
+    notable = [
+        episode
+        for episode in trail.episodes
+        if episode not in flakes
+        or episode.in_burst
+        or (episode.first is not episode.last and not all(map(flakiness.knows, episode.sightings)))
+    ]
+    for episode in notable:
+        findings.put(episode.sightings, _of_episode(episode, trail, flakiness))
+        for sighting in episode.sightings if episode.in_burst or episode in flakes else ():
+            if own := _of_sighting(sighting, episode, flakiness, trail.bursts):
+                findings.put([sighting], own)
     for outage in trail.outages:
-        findings.update(_of_outage(outage, trail, bursts))
-    _settle_echoes(trail, flakiness, findings)
+        for sighting, finding in _of_outage(outage, trail, trail.bursts):
+            findings.put([sighting], finding)
+    _settle_echoes(notable, trail, flakiness, findings)
     _apply_corrections(trail, flakiness, findings)
     return findings
 
 
-def _settle_echoes(trail: Trail, flakiness: Flakiness, findings: dict[Execution, Finding]) -> None:
+def _settle_echoes(
+    episodes: list[Episode], trail: Trail, flakiness: Flakiness, findings: Findings
+) -> None:
     """The very failure of a break is that break: on a branch cut from it, or during an outage."""
     breaks: dict[str, Episode] = {}
-    for episode in trail.episodes:
-        if len(episode.sightings) > 1 and _is_defect(findings[episode.first.execution]):
+    for episode in episodes:
+        if len(episode.sightings) > 1 and findings.verdict(episode.first.execution) == "defect":
             breaks.setdefault(episode.first.failure.signature, episode)
-    for episode in trail.episodes + trail.outages if breaks else ():
+    for episode in episodes + trail.outages if breaks else ():
+        all_defects = not episode.in_burst and findings.verdict(episode.last.execution) == "defect"
+        if episode.cleared or all_defects:
+            continue
         for sighting in episode.sightings:
             origin = breaks.get(sighting.failure.signature)
-            if origin is None or episode.cleared:
+            if origin is None:
                 continue
             still_broken = origin.ending == "open" and origin.first.at < sighting.at
             excused = flakiness.knows(sighting) and not (still_broken and sighting.burst == OUTAGE)
-            if not excused and not _is_defect(findings[sighting.execution]):
+            if not excused and findings.verdict(sighting.execution) != "defect":
                 same = f"it is the same failure as when {_streak(origin)}"
-                findings[sighting.execution] = _decide("defect", sighting, _streak(episode), same)
+                findings.put([sighting], _decide("defect", sighting, _streak(episode), same))
 
 
-def _apply_corrections(
-    trail: Trail, flakiness: Flakiness, findings: dict[Execution, Finding]
-) -> None:
+def _apply_corrections(trail: Trail, flakiness: Flakiness, findings: Findings) -> None:
     """A defect is one wherever its signature shows. An excuse holds for its own run alone."""
-    for episode in trail.episodes + trail.outages if flakiness.real else ():
-        for sighting in episode.sightings:
-            if sighting.failure.signature in flakiness.real:
-                reason = "a person has called this failure a defect"
-                findings[sighting.execution] = _decide("defect", sighting, reason)
+    for sighting in trail.sightings if flakiness.real else ():
+        if sighting.failure.signature in flakiness.real:
+            reason = "a person has called this failure a defect"
+            findings.put([sighting], _decide("defect", sighting, reason))
     for sighting, verdict in trail.corrected():
         decision = _decide(verdict, sighting, "a person said so")
-        findings[sighting.execution] = decision.model_copy(update={"decided_by": "person"})
-
-
-def verdict_of(finding: Finding) -> Verdict:
-    return finding.verdict if isinstance(finding, Decision) else "unknown"
-
-
-def _is_defect(finding: Finding) -> bool:
-    return verdict_of(finding) == "defect"
+        findings.put([sighting], decision.model_copy(update={"decided_by": "person"}))
 
 
 def _of_sighting(
@@ -85,13 +128,13 @@ def _of_sighting(
                 "environment",
                 sighting,
                 "the job's log shows a fault of the runner",
-                _ending(episode),
+                _ENDINGS[episode.ending],
             )
     elif sighting.burst:
         crowd = f"{len(bursts[sighting.execution].causes)} tests failed together"
         if episode.cleared and episode.first.execution.code == episode.last.execution.code:
             verdict: Verdict = "flaky" if flakiness.knows(sighting) else "environment"
-            return _decide(verdict, sighting, crowd, _ending(episode))
+            return _decide(verdict, sighting, crowd, _ENDINGS[episode.ending])
         alike = sighting.burst != MIXED and sighting.failure.symptom in ("code", "assertion")
         if alike and not episode.cleared and not episode.passed_before:
             return _decide("defect", sighting, f"{crowd}, with one error that points at the code")
@@ -104,16 +147,16 @@ def _of_episode(episode: Episode, trail: Trail, flakiness: Flakiness) -> Finding
     first, runs = episode.first, len(episode.sightings)
     if episode.from_fork and episode.cleared and runs == 1:
         return _decide(
-            "flaky", first, _ending(episode), "a fork's results are no evidence for others"
+            "flaky", first, _ENDINGS[episode.ending], "a fork's results are no evidence for others"
         )
     if episode in flakiness.episodes or (episode.from_fork and flakiness.explains(episode)):
-        return _decide("flaky", first, *_why_flaky(episode, flakiness))
-    if episode.too_regular:
+        return _flaky(episode.ending, *flakiness.record)
+    if episode in trail.too_regular:
         doubt = "that is no chance: two tests, or two variants, may share its name"
         return _decide("unknown", first, "it both fails and passes on commit after commit", doubt)
     streak = _streak(episode)
     if episode.cleared:
-        return _ask(episode, True, streak, f"{_ending(episode)}, after too long to be luck")
+        return _ask(episode, True, streak, f"{_ENDINGS[episode.ending]}, after too long to be luck")
     known = all(map(flakiness.knows, episode.sightings))
     if known and episode.row > 1 and flakiness.chance_of(episode) >= flakiness.rarest / 50:
         return _ask(episode, False, streak, "the test is flaky, but rarely fails so often in a row")
@@ -135,7 +178,7 @@ def _of_episode(episode: Episode, trail: Trail, flakiness: Flakiness) -> Finding
         return _ask(episode, runs == 1, streak, "the same commit passed before")
     variant = trail.variants_of([episode])
     passes = trail.passes(variant & trail.timeline.on_default)
-    clean = passes >= _CLEAN_RECORD and not any(each.on_default for each in trail.episodes)
+    clean = passes >= _CLEAN_RECORD and not trail.failed_on_default
     if clean and not may_be_outside:
         record = f"on the default branch it passed all {passes} of its runs"
         return _decide("defect", first, streak, record)
@@ -147,34 +190,35 @@ def _of_episode(episode: Episode, trail: Trail, flakiness: Flakiness) -> Finding
 
 def _lasting_break(episode: Episode, trail: Trail, streak: str) -> Decision:
     if trail.passes(trail.variants_of([episode])):
-        return _decide("defect", episode.first, streak, _ending(episode))
+        return _decide("defect", episode.first, streak, _ENDINGS[episode.ending])
     variant = episode.first.execution.place.variant
     never = f"it has never passed on {variant}" if variant else "it has never passed"
     decision = _decide("defect", episode.first, streak, never)
     return decision.model_copy(update={"category": "broken_test"})
 
 
-def _why_flaky(episode: Episode, flakiness: Flakiness) -> list[str]:
-    record = f"{flakiness.failures} of its {flakiness.failures + flakiness.passes} tries failed"
-    if episode.cleared:
-        return [_ending(episode), f"{record} at random"]
-    if flakiness.proofs:
-        return ["it has failed in this way on a commit where it also passed", f"{record} at random"]
-    return [f"it fails in this way now and then, and recovers at once: {record}"]
+@lru_cache(maxsize=1024)
+def _flaky(ending: Ending, failures: int, passes: int, proven: bool) -> Decision:
+    record = f"{failures} of its {failures + passes} tries failed"
+    if ending in ("retry", "rerun"):
+        why = [_ENDINGS[ending], f"{record} at random"]
+    elif proven:
+        why = ["it has failed in this way on a commit where it also passed", f"{record} at random"]
+    else:
+        why = [f"it fails in this way now and then, and recovers at once: {record}"]
+    return Decision(verdict="flaky", category="flaky", evidence=why, decided_by="history")
 
 
-def _of_outage(
-    outage: Episode, trail: Trail, bursts: Bursts
-) -> Iterator[tuple[Execution, Finding]]:
+def _of_outage(outage: Episode, trail: Trail, bursts: Bursts) -> Iterator[tuple[Sighting, Finding]]:
     verdict, reason = _weigh_outage(outage, trail)
     for sighting in outage.sightings:
         burst = bursts[sighting.execution]
         crowd = f"{burst.sizes[OUTAGE]} tests failed together, with network or machine errors"
         if verdict == "environment" and not outage.cleared and not burst.is_wide(OUTAGE):
             doubt = "so few could as well be one commit's doing"
-            yield sighting.execution, _decide("unknown", sighting, crowd, doubt)
+            yield sighting, _decide("unknown", sighting, crowd, doubt)
         else:
-            yield sighting.execution, _decide(verdict, sighting, crowd, reason)
+            yield sighting, _decide(verdict, sighting, crowd, reason)
 
 
 def _weigh_outage(outage: Episode, trail: Trail) -> tuple[Verdict, str]:
@@ -182,7 +226,7 @@ def _weigh_outage(outage: Episode, trail: Trail) -> tuple[Verdict, str]:
     if not outage.cleared and (changed := outage.first.failure.changed_file):
         return "unknown", f"the commit changed {changed}, which is in the failure's trace"
     if outage.cleared or len(outage.sightings) == 1:
-        return "environment", _ending(outage)
+        return "environment", _ENDINGS[outage.ending]
     timeline = trail.timeline
     times = timeline.times[[sighting.at for sighting in outage.sightings]]
     elsewhere = timeline.branches != timeline.branches[outage.first.at]
@@ -201,7 +245,7 @@ def _weigh_outage(outage: Episode, trail: Trail) -> tuple[Verdict, str]:
         return "unknown", f"{_streak(outage)}, and no other branch did"
     if unconfirmed or (days_long and runs >= 3):
         return "unknown", f"{_streak(outage)}, which is long for an outage"
-    return "environment", _ending(outage)
+    return "environment", _ENDINGS[outage.ending]
 
 
 def _seen_elsewhere(outage: Episode, trail: Trail) -> bool:
@@ -227,22 +271,13 @@ def _streak(episode: Episode) -> str:
     return f"it failed{tries}{where} at {origin}"
 
 
-def _ending(episode: Episode) -> str:
-    return {
-        "retry": "it passed on retry",
-        "rerun": "it passed when the same commit ran again",
-        "later": "it passed again on a later commit",
-        "open": "it has not passed since",
-    }[episode.ending]
-
-
 def _decide(verdict: Verdict, sighting: Sighting, *evidence: str) -> Decision:
     return _decision(verdict, category_of(verdict, sighting.failure.symptom), evidence)
 
 
 @lru_cache(maxsize=1024)
 def _decision(verdict: Verdict, category: Category, evidence: tuple[str, ...]) -> Decision:
-    """Most of a flaky test's failures get the same one."""
+    """The tests of a burst mostly get the same one."""
     return Decision(
         verdict=verdict, category=category, evidence=list(evidence), decided_by="history"
     )

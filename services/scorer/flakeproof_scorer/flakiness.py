@@ -1,14 +1,19 @@
 """Which of a test's episodes are chance, and which signatures chance gives it."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import islice
+from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
 from scipy.special import bdtr
 
 from flakeproof_scorer.bursts import MIXED
-from flakeproof_scorer.episodes import RUNNER, Episode, Sighting, Trail
+from flakeproof_scorer.episodes import RUNNER, Episode, Sighting
+from flakeproof_scorer.history import Mark
+from flakeproof_scorer.trails import Trail
 
 _LUCK_ENDED = 0.01
 # A streak that lasts still may be a break, so it gets less benefit of the doubt.
@@ -21,20 +26,22 @@ _ECHO_RUNS = 3
 @dataclass
 class Flakiness:
     episodes: set[Episode] = field(default_factory=set)
-    proofs: int = 0
-    """How many of them saw one commit both fail and pass."""
+    proven: bool = False
+    """One of them saw one commit both fail and pass."""
     failures: int = 0
     passes: int = 0
     signatures: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """By shape."""
     real: set[str] = field(default_factory=set)
     """Signatures that a person has called a defect."""
+    known: set[Mark] = field(default_factory=set)
+
+    @property
+    def record(self) -> tuple[int, int, bool]:
+        return self.failures, self.passes, self.proven
 
     def knows(self, sighting: Sighting) -> bool:
-        """New numbers in a message are a new failure, unless this flake's numbers vary anyway."""
-        known = self.signatures.get(sighting.failure.shape, set())
-        signature = sighting.failure.signature
-        return signature in known or (len(known) > 1 and signature not in self.real)
+        return sighting.failure in self.known
 
     def chance_of(self, episode: Episode) -> float:
         """The chance that a flake at this rate, having failed once, fails that often in a row."""
@@ -50,48 +57,57 @@ class Flakiness:
         least = LUCK_OPEN if episode.ending == "open" else self.rarest
         return all(map(self.knows, episode.sightings)) and self.chance_of(episode) >= least
 
-    def admit(self, episode: Episode, shown_by: list[Sighting]) -> None:
-        if episode not in self.episodes:
-            self.episodes.add(episode)
-            self.failures += sum(each.failure.failed_attempts for each in episode.sightings)
-        for sighting in shown_by:
-            self.signatures[sighting.failure.shape].add(sighting.failure.signature)
+    def admit(self, episodes: Collection[Episode]) -> None:
+        new = set(episodes) - self.episodes
+        self.episodes |= new
+        self.failures += sum([episode.attempts for episode in new])
+
+    def learn(self, shown: Iterable[Mark], trail: Trail) -> None:
+        """New numbers in a message are a new failure, unless this flake's numbers vary anyway."""
+        for mark in shown:
+            self.signatures[mark.shape].add(mark.signature)
+        self.known = {
+            mark
+            for mark in trail.marks
+            for alike in [self.signatures.get(mark.shape, ())]
+            if mark.signature in alike or (len(alike) > 1 and mark.signature not in self.real)
+        }
 
 
 def flakiness_of(trail: Trail) -> Flakiness:
-    found = Flakiness()
-    real = {each.failure.signature for each, verdict in trail.corrected() if verdict == "defect"}
-    outside = {each.at for each, verdict in trail.corrected() if verdict == "environment"}
-    eligible = [
-        episode
-        for episode in trail.episodes
-        if not episode.from_fork
-        and not episode.too_regular
-        and episode.last.at not in outside
-        and not any(each.failure.signature in real for each in episode.sightings if real)
-    ]
-    found.real = real
+    corrected = list(trail.corrected())
+    real = {each.failure.signature for each, verdict in corrected if verdict == "defect"}
+    found = Flakiness(real=real)
+    eligible = [episode for episode in trail.episodes if not episode.from_fork]
+    if corrected or trail.too_regular:
+        outside = {each.at for each, verdict in corrected if verdict == "environment"}
+        eligible = [
+            episode
+            for episode in eligible
+            if episode not in trail.too_regular
+            and episode.last.at not in outside
+            and not any(each.failure.signature in real for each in episode.sightings)
+        ]
     candidates = [episode for episode in eligible if not episode.in_burst]
-    if not candidates:
-        return found
-    for episode in candidates:
-        if _proves(episode):
-            found.proofs += 1
-            code = episode.last.execution.code
-            found.admit(episode, [s for s in episode.sightings if s.execution.code == code])
+    if proofs := [e for e in candidates if (e.cleared or e.passed_before) and _proves(e)]:
+        found.proven = True
+        found.admit(proofs)
+        shown = {
+            each.failure
+            for episode in proofs
+            for each in episode.sightings
+            if each is episode.last or each.execution.code == episode.last.execution.code
+        }
+        found.learn(shown, trail)
+    # Neither a missing name nor an error in a file just changed is chance, without proof.
+    unproven = {m for m in trail.marks if m.symptom != "code" and not m.changed_file} - found.known
     by_shape: dict[str, list[Episode]] = defaultdict(list)
-    for episode in candidates:
-        # Neither a missing name nor an error in a file just changed is chance, without proof.
-        failure = episode.first.failure
-        if (
-            not found.knows(episode.first)
-            and failure.symptom != "code"
-            and not failure.changed_file
-        ):
-            by_shape[episode.first.failure.shape].append(episode)
-    for episodes in by_shape.values():
-        for episode in _scattered(episodes, trail):
-            found.admit(episode, [episode.first])
+    for episode in candidates if unproven else ():
+        if (failure := episode.first.failure) in unproven:
+            by_shape[failure.shape].append(episode)
+    if scattered := [each for alike in by_shape.values() for each in _scattered(alike, trail)]:
+        found.admit(scattered)
+        found.learn({episode.first.failure for episode in scattered}, trail)
     if found.episodes:
         _admit_lookalikes(found, eligible, trail)
     return found
@@ -99,7 +115,9 @@ def flakiness_of(trail: Trail) -> Flakiness:
 
 def _proves(episode: Episode) -> bool:
     """One commit both failed and passed, and not because something was broken for a while."""
-    if episode.first.execution.code != episode.last.execution.code:
+    if episode.first is not episode.last and (
+        episode.first.execution.code != episode.last.execution.code
+    ):
         return len(episode.sightings) == 2 and episode.cleared and _one_signature(episode)
     if episode.cleared:
         return len(episode.sightings) <= _RERUNS_TO_PASS
@@ -116,29 +134,24 @@ def _scattered(episodes: list[Episode], trail: Trail) -> list[Episode]:
     if len(episodes) < 3:
         return []
     on_default = [episode for episode in episodes if episode.on_default]
-    brief = _distinct([episode for episode in on_default if episode.tries <= 2], by_branch=False)
-    ended = [episode for episode in brief if episode.ending != "open"]
-    if frequent := _frequent(_distinct(on_default, by_branch=False), trail):
+    if frequent := _frequent(on_default, trail):
         return frequent
+    brief = list({each.code: each for each in reversed(on_default) if each.tries <= 2}.values())
+    ended = [episode for episode in brief if episode.ending != "open"]
     if not ended:
         return []
-    alike = len({episode.first.failure.signature for episode in ended}) == 1
-    if _singles(ended) >= 2 and (len(ended) >= 4 or (len(ended) == 3 and alike)):
+    alike = len(ended) == 3 and len({episode.first.failure.signature for episode in ended}) == 1
+    if _two_singles(ended) and (len(ended) >= 4 or alike):
         return ended
     # Other branches help only if this shape never was a lasting break that they could inherit.
     if any(episode.tries > 2 for episode in on_default):
         return []
-    elsewhere = [
-        episode
-        for episode in episodes
-        if not episode.on_default
-        and episode.tries == 1
-        and episode.row <= 2
-        and not _echoes(episode, on_default, trail)
-    ]
-    scattered = brief + _distinct(elsewhere, by_branch=True)
+    lone = [e for e in episodes if not e.on_default and e.tries == 1 and e.row <= 2]
+    # One a branch, as above one a commit: the others may be the same mistake seen again.
+    elsewhere = reversed(_without_echoes(lone, on_default, trail))
+    scattered = brief + list({e.first.execution.place.branch: e for e in elsewhere}.values())
     failures = sum(episode.tries for episode in scattered)
-    if len(scattered) < 3 or failures < 4 or _singles(scattered) < 2:
+    if len(scattered) < 3 or failures < 4 or not _two_singles(scattered):
         return []
     # A flake fails on the default branch as often as anywhere. A test that pull requests keep
     # breaking does not.
@@ -149,7 +162,11 @@ def _scattered(episodes: list[Episode], trail: Trail) -> list[Episode]:
 
 def _frequent(on_default: list[Episode], trail: Trail) -> list[Episode]:
     """A flake that mostly fails has few lone failures, but streaks that its rate explains."""
-    ended = [episode for episode in on_default if episode.ending != "open"]
+    passes = trail.passes(trail.timeline.on_default)
+    if 2 * len(trail.sightings) < passes and not trail.timeline.has_variants:
+        return []  # Most flakes are nowhere near the rate asked for below.
+    one_a_commit = {episode.code: episode for episode in reversed(on_default)}.values()
+    ended = [episode for episode in one_a_commit if episode.ending != "open"]
     if len(ended) < 4:
         return []
     usual = median_low(episode.tries for episode in ended)
@@ -161,28 +178,23 @@ def _frequent(on_default: list[Episode], trail: Trail) -> list[Episode]:
     return typical if rate >= 0.4 and rate ** (usual - 1) >= 0.25 and len(typical) >= 4 else []
 
 
-def _singles(episodes: list[Episode]) -> int:
-    return sum(episode.tries == 1 for episode in episodes)
+def _two_singles(episodes: list[Episode]) -> bool:
+    singles = (episode for episode in episodes if episode.tries == 1)
+    return len(list(islice(singles, 2))) == 2
 
 
-def _distinct(episodes: list[Episode], by_branch: bool) -> list[Episode]:
-    """One a commit, or one a branch: the others may be the same mistake seen again."""
-    kept: dict[object, Episode] = {}
-    for episode in episodes:
-        code = episode.first.execution.code
-        kept.setdefault(code[0] if by_branch else code, episode)
-    return list(kept.values())
-
-
-def _echoes(episode: Episode, on_default: list[Episode], trail: Trail) -> bool:
-    """Whether it may be a default-branch break, seen before its merge or inherited after it."""
+def _without_echoes(
+    episodes: list[Episode], on_default: list[Episode], trail: Trail
+) -> list[Episode]:
+    """An echo may be a default-branch break, seen before its merge or inherited after it."""
     timeline = trail.timeline
     passes = np.flatnonzero(trail.passed & timeline.on_default)
     # Passes are counted by commit, since the variants of one commit come all together.
-    _, firsts = np.unique(timeline.codes[passes], return_index=True)
-    passes = np.sort(passes[firsts])
-    here = int(passes.searchsorted(episode.first.at))
-    return any(0 <= here - passes.searchsorted(each.first.at) < _ECHO_RUNS for each in on_default)
+    passes = passes[np.diff(timeline.codes[passes], prepend=-1) != 0]
+    breaks = passes.searchsorted([episode.first.at for episode in on_default]).tolist()
+    echoing = {count + later for count in breaks for later in range(_ECHO_RUNS)}
+    counts = passes.searchsorted([episode.first.at for episode in episodes]).tolist()
+    return [each for each, count in zip(episodes, counts, strict=True) if count not in echoing]
 
 
 def _admit_lookalikes(found: Flakiness, eligible: list[Episode], trail: Trail) -> None:
@@ -190,18 +202,16 @@ def _admit_lookalikes(found: Flakiness, eligible: list[Episode], trail: Trail) -
     candidates = [
         episode
         for episode in eligible
-        if all(sighting.burst in (None, MIXED, RUNNER) for sighting in episode.sightings)
+        if not episode.in_burst
+        or all(sighting.burst in (None, MIXED, RUNNER) for sighting in episode.sightings)
     ]
-    passed_on = np.zeros(len(trail.ran), dtype=bool)
-    passed_on[trail.timeline.variants[trail.passed & (trail.timeline.times <= trail.horizon)]] = (
-        True
-    )
     found.passes = trail.passes(trail.variants_of(candidates))
-    found.passes += sum(episode.ending == "retry" for episode in candidates)
-    for episode in sorted(candidates, key=lambda each: each.row):
-        if (
-            episode not in found.episodes
-            and passed_on[trail.timeline.variants[episode.first.at]]
-            and found.explains(episode)
-        ):
-            found.admit(episode, [])
+    found.passes += len([episode for episode in candidates if episode.ending == "retry"])
+    passed_on = np.bincount(trail.timeline.variants[trail.passed_in_time]).nonzero()[0].tolist()
+    rest = [e for e in candidates if e not in found.episodes and e.variant in passed_on]
+    # Any rate explains a lone failure.
+    found.admit([each for each in rest if each.row == 1 and each.first.failure in found.known])
+    for episode in sorted([each for each in rest if each.row > 1], key=attrgetter("row")):
+        if found.explains(episode):
+            found.episodes.add(episode)
+            found.failures += episode.attempts

@@ -1,11 +1,11 @@
-"""One repository's runs, in the order in which they are judged, whatever order they came in."""
+"""One repository's runs, and what people have said of them, whatever order they came in."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -20,12 +20,16 @@ from flakeproof_shared.messages.feedback import (
     VerdictCorrected,
 )
 from flakeproof_shared.messages.runs import Failure, RunRecorded
+from flakeproof_shared.symptoms import Symptom
 
 _FORK = "fork:"  # No branch can have a colon in its name.
 _LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
+Ids = NDArray[np.uint64]
+Source = Callable[[], Iterable[Failure]]
+"""Gives the failures of one part of a run, with their text."""
 
 
 class Place(NamedTuple):
@@ -40,10 +44,10 @@ class Place(NamedTuple):
 class Roster:
     """The tests that ran. Most runs have the same ones, and share one roster."""
 
-    def __init__(self, ids: NDArray[np.uint64]) -> None:
-        self.ids = ids
+    def __init__(self, ids: bytes) -> None:
+        self.ids = np.frombuffer(ids, dtype=np.uint64)
 
-    def holds(self, wanted: NDArray[np.uint64]) -> Mask:
+    def holds(self, wanted: Ids) -> Mask:
         if not len(self.ids):
             return np.zeros(len(wanted), dtype=bool)
         found: Mask = self.ids.take(self.ids.searchsorted(wanted), mode="clip") == wanted
@@ -54,12 +58,33 @@ def moment(time: float) -> datetime:
     return datetime.fromtimestamp(min(time, _LAST_MOMENT), UTC)
 
 
-def pack(test_ids: Iterable[str]) -> bytes:
-    return bytes.fromhex("".join(test_ids))
-
-
-def unpack(packed: bytes) -> NDArray[np.uint64]:
+def _numbers(packed: bytes) -> Ids:
     return np.frombuffer(packed, dtype=">u8").astype(np.uint64)
+
+
+def ids_of(test_ids: Iterable[str]) -> Ids:
+    return _numbers(bytes.fromhex("".join(test_ids)))
+
+
+@dataclass(eq=False, slots=True)
+class Mark:
+    """What judging needs of a failure: none of its text. A test's like failures share one."""
+
+    test_id: str
+    name: str
+    signature: str
+    shape: str
+    error: str
+    symptom: Symptom
+    failed_attempts: int
+    passed_on_retry: bool
+    repeated: bool
+    changed_file: str | None
+    owners: tuple[str, ...]
+    has_message: bool
+
+
+_AS_IN_FAILURE = attrgetter(*(each.name for each in fields(Mark)[:-2]))
 
 
 @dataclass(eq=False)
@@ -69,7 +94,8 @@ class Execution:
     place: Place
     time: float
     roster: Roster
-    failures: dict[str, Failure] = field(default_factory=dict)
+    failures: dict[str, Mark] = field(default_factory=dict)
+    sources: list[Source] = field(default_factory=list)
     skipped: int = 0
     unreadable: set[str] = field(default_factory=set)
     changed_files: set[str] = field(default_factory=set)
@@ -86,6 +112,13 @@ class Execution:
         """Equal for executions of the same code. With no commit, only a rerun is sure to be."""
         return self.place.branch, self.place.commit or self.place.run_id
 
+    def told(self) -> dict[str, Failure]:
+        """Its failures with their text, by test."""
+        failures = [failure for source in self.sources for failure in source()]
+        if len(self.sources) > 1:
+            failures.sort(key=lambda each: (_gravity(each), each.message, each.trace))
+        return {failure.test_id: failure for failure in failures}
+
 
 class History:
     def __init__(self, default_branches: Collection[str]) -> None:
@@ -93,28 +126,32 @@ class History:
         self.default_branches = {*default_branches, ""}
         self.executions: dict[Place, Execution] = {}
         self.runs: dict[str, list[Execution]] = defaultdict(list)
-        self.failed_in: dict[str, set[Execution]] = defaultdict(set)
+        self.failed_in: dict[str, list[Execution]] = defaultdict(list)
+        """By test, in the order in which they came."""
+        self.marks: dict[str, dict[tuple[object, ...], Mark]] = defaultdict(dict)
+        """By test, then by content."""
         self.corrections: dict[str, dict[str, VerdictCorrected]] = defaultdict(dict)
         """By test, then by run."""
         self.fixes: dict[str, FixMerged] = {}
         self.decisions: dict[str, QuarantineDecided] = {}
         self.runner_faults: dict[tuple[str, int, str, str], str] = {}
         self._rosters: WeakValueDictionary[bytes, Roster] = WeakValueDictionary()
+        self._unmerged: dict[Execution, set[Roster]] = defaultdict(set)
 
-    def add(self, part: RunRecorded, packed_ids: bytes) -> Execution:
+    def add(self, part: RunRecorded, source: Source | None = None) -> Execution:
+        """With a `source`, the text of its failures is not kept. Call `merge_rosters` after."""
         details = part.details
-        place = Place(*(getattr(details, name) for name in Place._fields))
         # A fork has a `main` of its own.
-        branch = _FORK * details.fork + place.branch.removeprefix("refs/heads/")
-        place = place._replace(branch=branch)
+        branch = _FORK * details.fork + details.branch.removeprefix("refs/heads/")
+        place = Place(*(getattr(details, name) for name in Place._fields))._replace(branch=branch)
         time = details.timestamp.timestamp() if details.timestamp else 0
+        roster = self._roster(_numbers(part.roster))
         execution = self.executions.get(place)
         if execution is None:
-            execution = self.executions[place] = Execution(place, time, self._roster(packed_ids))
+            execution = self.executions[place] = Execution(place, time, roster)
             self.runs[place.run_id].append(execution)
         else:
-            merged = np.union1d(execution.roster.ids, unpack(packed_ids))
-            execution.roster = self._roster(merged.astype(">u8").tobytes())
+            self._unmerged[execution].add(roster)
             execution.time = min(execution.time, time)
         execution.skipped += part.skipped
         execution.unreadable.update(part.unreadable)
@@ -122,11 +159,26 @@ class History:
         execution.commit_message = max(execution.commit_message, details.commit_message)
         execution.pull_request = max(execution.pull_request, details.pull_request)
         execution.backfill &= details.backfill
-        for failure in part.failures:
-            other = execution.failures.get(failure.test_id, failure)
-            execution.failures[failure.test_id] = max(failure, other, key=_gravity)
-            self.failed_in[failure.test_id].add(execution)
+        if part.failures:
+            execution.sources.append(source or part.failures.copy)
+        for mark in map(self._mark, part.failures):
+            if other := execution.failures.get(mark.test_id):
+                mark = max(mark, other, key=_gravity)
+            else:
+                self.failed_in[mark.test_id].append(execution)
+            execution.failures[mark.test_id] = mark
         return execution
+
+    def merge_rosters(self) -> None:
+        """Once for many parts, since a run may come one test at a time."""
+        for execution, rosters in self._unmerged.items():
+            ids = np.concatenate([each.ids for each in (execution.roster, *rosters)])
+            ids.sort()
+            execution.roster = self._roster(np.delete(ids, np.flatnonzero(ids[1:] == ids[:-1])))
+        self._unmerged.clear()
+
+    def failure_count(self) -> int:
+        return sum(map(len, self.failed_in.values()))
 
     def note(self, feedback: Feedback) -> None:
         """It replaces any earlier feedback with its key."""
@@ -141,71 +193,34 @@ class History:
                 job = feedback.run_id, feedback.attempt, feedback.job, feedback.variant
                 self.runner_faults[job] = feedback.fault
 
-    def _roster(self, packed_ids: bytes) -> Roster:
-        return self._rosters.get(packed_ids) or self._rosters.setdefault(
-            packed_ids, Roster(unpack(packed_ids))
-        )
+    def forget(self, run_ids: Collection[str]) -> None:
+        """The runs, and the feedback on them."""
+        gone = {execution for run_id in run_ids for execution in self.runs.pop(run_id)}
+        for execution in gone:
+            del self.executions[execution.place]
+        for test_id in {test_id for execution in gone for test_id in execution.failures}:
+            failed_in, marks = self.failed_in.pop(test_id), self.marks.pop(test_id)
+            if left := [execution for execution in failed_in if execution not in gone]:
+                seen = {execution.failures[test_id] for execution in left}
+                self.failed_in[test_id] = left
+                self.marks[test_id] = {key: mark for key, mark in marks.items() if mark in seen}
+        for by_run in self.corrections.values():
+            for run_id in by_run.keys() & run_ids:
+                del by_run[run_id]
+        for job in [job for job in self.runner_faults if job[0] in run_ids]:
+            del self.runner_faults[job]
+
+    def _mark(self, failure: Failure) -> Mark:
+        known = self.marks[failure.test_id]
+        key = (*_AS_IN_FAILURE(failure), tuple(failure.owners), bool(failure.message))
+        return known.get(key) or known.setdefault(key, Mark(*key))
+
+    def _roster(self, ids: Ids) -> Roster:
+        key = ids.tobytes()
+        return self._rosters.get(key) or self._rosters.setdefault(key, Roster(key))
 
 
-def _gravity(failure: Failure) -> tuple[bool, int, str]:
-    return not failure.passed_on_retry, failure.failed_attempts, failure.signature
-
-
-class Timeline:
-    """A history's executions in order, with a column of numbers for each thing compared."""
-
-    def __init__(self, history: History) -> None:
-        self.history = history
-        self.first_seen: dict[tuple[str, ...], tuple[float, str]] = {}
-        for execution in history.executions.values():
-            moment = execution.time, _in_natural_order(execution.place.run_id)
-            for key in (execution.code, (execution.place.run_id,)):
-                self.first_seen[key] = min(self.first_seen.get(key, moment), moment)
-        self.executions = sorted(history.executions.values(), key=self._rank)
-        self.branch_began: dict[str, float] = {}
-        for execution in self.executions:
-            self.branch_began.setdefault(execution.place.branch, execution.time)
-        self.position = {execution: at for at, execution in enumerate(self.executions)}
-        places = [execution.place for execution in self.executions]
-        self.times = np.array([execution.time for execution in self.executions])
-        self.attempts = np.array([place.attempt for place in places])
-        self.codes = _numbered(execution.code for execution in self.executions)
-        self.branches = _numbered(place.branch for place in places)
-        self.variants = _numbered(place.variant for place in places)
-        self.jobs = _numbered(place.job for place in places)
-        self.from_fork = np.array([each.from_fork for each in self.executions], dtype=bool)
-        self.on_default = np.array([place.branch in history.default_branches for place in places])
-
-    def _rank(self, execution: Execution) -> tuple[object, ...]:
-        """A rerun belongs with its commit, however much later it was started."""
-        place = execution.place
-        code, run = self.first_seen[execution.code], self.first_seen[(place.run_id,)]
-        return code, execution.code, run, place.attempt, execution.time, place
-
-    def run_ids(self) -> list[str]:
-        """By when they began."""
-        return sorted(self.history.runs, key=lambda run_id: self.first_seen[(run_id,)])
-
-    def ran(self, test_ids: list[str]) -> Iterable[Mask]:
-        """For each test, whether it ran in each execution."""
-        rosters, roster_of = self._rosters
-        for start in range(0, len(test_ids), 4096):
-            wanted = unpack(pack(test_ids[start : start + 4096]))
-            held = np.array([roster.holds(wanted) for roster in rosters])
-            yield from (column[roster_of] for column in held.T)
-
-    @cached_property
-    def _rosters(self) -> tuple[list[Roster], Positions]:
-        rosters = [execution.roster for execution in self.executions]
-        return list(dict.fromkeys(rosters)), _numbered(rosters)
-
-
-def _numbered(values: Iterable[object]) -> Positions:
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(value, len(numbers)) for value in values], dtype=np.intp)
-
-
-@lru_cache(maxsize=16_384)
-def _in_natural_order(name: str) -> str:
-    """Sorts `run-9` before `run-10`."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
+def _gravity(failure: Failure | Mark) -> tuple[object, ...]:
+    """Of two failures of one test in one job, the graver counts."""
+    details = failure.signature, failure.changed_file or "", failure.repeated
+    return not failure.passed_on_retry, failure.failed_attempts, *details

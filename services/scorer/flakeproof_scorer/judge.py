@@ -4,29 +4,26 @@ The judgements are a function of the history alone, so the order of arrival cann
 speed, only the tests that new runs can affect are assessed again.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from flakeproof_scorer.assessment import Assessment, assess
-from flakeproof_scorer.bursts import BurstFinder, Bursts
-from flakeproof_scorer.episodes import Trail, trail_of
-from flakeproof_scorer.findings import Finding, verdict_of
-from flakeproof_scorer.history import Execution, History, Timeline, moment, pack
+from flakeproof_scorer.bursts import BurstFinder, Bursts, cause_in
+from flakeproof_scorer.episodes import Episodes
+from flakeproof_scorer.findings import Findings
+from flakeproof_scorer.history import Execution, History, Source, ids_of
 from flakeproof_scorer.incidents import IncidentFinder
 from flakeproof_scorer.quarantine_list import listed
+from flakeproof_scorer.timeline import Timeline
+from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.feedback import Feedback, RunnerFaulted
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.messages.runs import RunRecorded
-from flakeproof_shared.messages.verdicts import (
-    Decision,
-    Incident,
-    RunCounted,
-    RunScored,
-    ScoredFailure,
-)
+from flakeproof_shared.messages.verdicts import Incident
 from flakeproof_shared.settings import Settings
 
 
@@ -34,16 +31,9 @@ from flakeproof_shared.settings import Settings
 class Changes:
     """What may differ since the last update."""
 
-    runs: set[str] = field(default_factory=set)
-    tests: set[str] = field(default_factory=set)
-    incidents: bool = False
-
-
-def gist(finding: Finding | None) -> str:
-    """What of a finding is worth a new revision. Its wording shifts with every run."""
-    if isinstance(finding, Decision):
-        return f"{finding.verdict} {finding.category} {finding.decided_by}"
-    return f"open {finding.excusable} {finding.passed_since}" if finding else ""
+    runs: set[str]
+    tests: set[str]
+    incidents: bool
 
 
 class Judge:
@@ -51,19 +41,12 @@ class Judge:
         self.repo = repo
         self.settings = settings
         self.history = History(settings.default_branches)
-        self.timeline = Timeline(self.history)
         self.assessments: dict[str, Assessment] = {}
-        self._finder = BurstFinder()
-        self._bursts: Bursts = {}
-        self._incidents = IncidentFinder()
-        self._touched: set[Execution] = set()
-        self._noted: set[str] = set()
-        self._due: dict[str, int] = {}
+        self._start_over()
 
-    def add(self, part: RunRecorded, packed_ids: bytes | None = None) -> None:
-        execution = self.history.add(part, packed_ids or pack(part.test_ids))
-        self._finder.add(execution)
-        self._touched.add(execution)
+    def add(self, part: RunRecorded, source: Source | None = None) -> None:
+        """With a `source` to ask for the text of its failures, that is not kept."""
+        self._touched.add(self.history.add(part, source))
 
     def note(self, feedback: Feedback) -> None:
         self.history.note(feedback)
@@ -72,58 +55,130 @@ class Judge:
         elif feedback.test_id in self.history.failed_in:
             self._noted.add(feedback.test_id)
 
+    def forget(self, run_ids: Collection[str]) -> None:
+        """Call it just after an update. The next one says what has changed without these runs."""
+        self.history.forget(run_ids)
+        for test_id in self.assessments.keys() - self.history.failed_in.keys():
+            del self.assessments[test_id]
+        self._start_over()
+
     def update(self) -> Changes:
         touched, self._touched = self._touched, set()
-        self.timeline = Timeline(self.history)
-        before, self._bursts = self._bursts, self._finder.find()
+        runs = {execution.place.run_id for execution in touched}
+        touched.update(self._unplaced)
+        self._unplaced = []
+        self.history.merge_rosters()
+        before, self._bursts = self._bursts, self._finder.find(touched)
         reshaped = {
             execution
             for execution in {*before, *self._bursts}
             for old, new in [(before.get(execution), self._bursts.get(execution))]
             if old is not new and old != new
         }
-        changes = Changes({execution.place.run_id for execution in touched}, self._stale(touched))
-        changes.tests.update(test for each in touched | reshaped for test in each.failures)
-        changes.incidents = bool(reshaped) or any(each in self._bursts for each in touched)
-        changes.tests.update(self._noted)
-        self._noted.clear()
-        for trail in self.trails(sorted(changes.tests)):
-            test_id = trail.test_id
-            old = self.assessments[test_id].findings if test_id in self.assessments else {}
-            new = self.assessments[test_id] = assess(trail, self.settings.quarantine)
-            if new.quiet_in is None:
-                self._due.pop(test_id, None)
-            else:
-                self._due[test_id] = len(self.history.executions) + new.quiet_in
-            for execution, finding in new.findings.items():
-                if gist(finding) != gist(old.get(execution)):
-                    changes.runs.add(execution.place.run_id)
-                    was_or_is = verdict_of(finding), verdict_of(old.get(execution, finding))
-                    changes.incidents |= execution in self._bursts or "defect" in was_or_is
+        moved = self.timeline.update(touched)
+        self.timeline.disturb(reshaped)
+        tests = self._stale(moved) | self._noted
+        tests.update(*(execution.failures for execution in touched | reshaped))
+        self._noted = set()
+
+        revised = self._reassess(sorted(tests))
+        runs.update(execution.place.run_id for execution, _ in revised)
+        grave = {each for each, gist in revised if each in self._bursts or "defect" in gist}
+        self._incidents.note(grave | moved | reshaped)
         # A late pass can split an incident in two, and change no verdict.
         earliest = min((execution.time for execution in touched), default=np.inf)
-        changes.incidents |= bool(np.any(self.timeline.times > earliest))
-        return changes
+        late = bool(np.any(self.timeline.times > earliest))
+        in_burst = not touched.isdisjoint(self._bursts)
+        return Changes(runs, tests, bool(grave or reshaped or in_burst or late))
 
-    def _stale(self, touched: set[Execution]) -> set[str]:
+    def _start_over(self) -> None:
+        self.timeline = Timeline(self.history)
+        self._finder = BurstFinder()
+        self._bursts: Bursts = {}
+        self._incidents = IncidentFinder(self.timeline)
+        self._episodes: dict[str, Episodes] = {}
+        self._unplaced = list(self.history.executions.values())
+        self._touched: set[Execution] = set()
+        self._noted: set[str] = set()
+        self._due: dict[str, int] = {}
+
+    def _stale(self, moved: set[Execution]) -> set[str]:
         """The tests whose assessment a pass in one of these executions could change."""
-        if not touched:
+        if not moved:
             return set()
-        earliest = min(self.timeline.first_seen[execution.code][0] for execution in touched)
-        latest = max(execution.time for execution in touched)
-        branches = {execution.place.branch for execution in touched}
-        size = len(self.history.executions)
-        return {test_id for test_id, due in self._due.items() if due <= size} | {
+        earliest = min(self.timeline.first_seen[execution.code][0] for execution in moved)
+        latest = max(execution.time for execution in moved)
+        branches = {execution.place.branch for execution in moved}
+        waiting = [
             test_id
             for test_id, known in self.assessments.items()
             if known.horizon >= earliest
             or not branches.isdisjoint(known.waiting_on)
             or (known.nomination and known.nomination.quiet_from <= latest)
-        }
+        ]
+        wanted, ran = ids_of(waiting), np.zeros(len(waiting), dtype=bool)
+        for roster in {execution.roster for execution in moved}:
+            ran |= roster.holds(wanted)
+        size = len(self.history.executions)
+        due = (test_id for test_id, due in self._due.items() if due <= size)
+        return {*due, *compress(waiting, ran.tolist())}
 
-    def trails(self, test_ids: list[str]) -> Iterator[Trail]:
-        for test_id, ran in zip(test_ids, self.timeline.ran(test_ids), strict=True):
-            yield trail_of(test_id, ran, self.timeline, self._bursts)
+    def _reassess(self, test_ids: list[str]) -> set[tuple[Execution, str]]:
+        """Return where findings changed, with their gists before and after."""
+        compared: set[tuple[Findings, Findings]] = set()
+        revised: set[tuple[Execution, str]] = set()
+        for test_id, new in self._assessed(test_ids):
+            old, self.assessments[test_id] = self.assessments.get(test_id), new
+            if new.quiet_in is None:
+                self._due.pop(test_id, None)
+            else:
+                self._due[test_id] = len(self.history.executions) + new.quiet_in
+            if old is None:
+                revised.update(new.findings.gists.items())
+            elif (old.findings, new.findings) not in compared:
+                compared.add((old.findings, new.findings))
+                revised |= old.findings.gists.items() ^ new.findings.gists.items()
+        return {pair for pair in revised if pair[0] in self.timeline.position}
+
+    def _assessed(self, test_ids: list[str]) -> Iterator[tuple[str, Assessment]]:
+        """Tests with one history, as an outage leaves thousands, are assessed as one."""
+        twins: dict[tuple[bytes, object], list[str]] = defaultdict(list)
+        for test_id, attendance in zip(test_ids, self.timeline.attendance(test_ids), strict=True):
+            twins[attendance, self._course(test_id)].append(test_id)
+        for (attendance, _), alike in twins.items():
+            ran, shared = self.timeline.ran(attendance), None
+            for test_id in alike:
+                if shared and not shared.nomination:
+                    yield test_id, shared.for_twin(test_id)
+                    continue
+                episodes = self._episodes.get(test_id) or Episodes(test_id)
+                trail = Trail(episodes, ran, self.timeline, self._bursts)
+                shared = assess(trail, self.settings.quarantine)
+                if len(alike) == 1 or shared.nomination:
+                    self._episodes[test_id] = episodes
+                yield test_id, shared
+
+    def _course(self, test_id: str) -> object:
+        """Equal only for tests whose failures no rule could tell apart."""
+        history = self.history
+        apart = self._episodes, history.corrections, history.decisions, history.fixes
+        if any(test_id in tests for tests in apart):
+            return test_id
+        # Hashes are only ever compared with the same test's, so their pattern is all that counts.
+        seen: dict[str, int] = {}
+        return tuple(
+            (
+                execution,
+                cause_in(self._bursts, execution, test_id),
+                (mark.symptom, mark.changed_file),
+                (mark.failed_attempts, mark.passed_on_retry, mark.repeated),
+                seen.setdefault(mark.signature, len(seen)),
+                seen.setdefault(mark.shape, len(seen)),
+                seen.setdefault(mark.error, len(seen)),
+            )
+            for execution in history.failed_in[test_id]
+            for mark in [execution.failures[test_id]]
+        )
 
     def quarantine(self, now: float) -> list[QuarantineEntry]:
         nominations = (
@@ -134,63 +189,4 @@ class Judge:
         return listed(nominations, self.settings, now)
 
     def incidents(self) -> list[Incident]:
-        return self._incidents.find(self.timeline, self._bursts, self.assessments)
-
-    def scored(self, run_id: str) -> RunScored:
-        executions = self._executions(run_id)
-        return RunScored(
-            **self._summary(executions),
-            changed_files=sorted({path for each in executions for path in each.changed_files}),
-            commit_message=executions[0].commit_message,
-            failures=[
-                ScoredFailure(
-                    commit=execution.place.commit,
-                    attempt=execution.place.attempt,
-                    job=execution.place.job,
-                    variant=execution.place.variant,
-                    status=self.assessments[failure.test_id].standing.status,
-                    flake_probability=self.assessments[failure.test_id].standing.flake_probability,
-                    owners=failure.owners,
-                    failure=failure,
-                    finding=self.assessments[failure.test_id].findings[execution],
-                    runner_fault=self.history.runner_faults.get(execution.place[:4]),
-                )
-                for execution in executions
-                for failure in sorted(execution.failures.values(), key=lambda each: each.name)
-            ],
-        )
-
-    def counted(self, run_id: str) -> RunCounted:
-        executions = self._executions(run_id)
-        failures = [failure for each in executions for failure in each.failures.values()]
-        retried = sum(failure.passed_on_retry for failure in failures)
-        failed = len(failures) - retried
-        return RunCounted(
-            **self._summary(executions),
-            passed=sum(len(execution.roster.ids) for execution in executions) - failed,
-            failed=failed,
-            skipped=sum(execution.skipped for execution in executions),
-            passed_on_retry=retried,
-        )
-
-    def _executions(self, run_id: str) -> list[Execution]:
-        return sorted(self.history.runs[run_id], key=self.timeline.position.__getitem__)
-
-    def _summary(self, executions: list[Execution]) -> dict[str, Any]:
-        place = executions[0].place
-        problems = sorted({text for each in executions for text in each.unreadable})
-        empty = not any(len(each.roster.ids) for each in executions)
-        started = min(each.time for each in executions)
-        return {
-            "repo": self.repo,
-            "run_id": place.run_id,
-            "revision": 1,
-            "commit": place.commit,
-            "branch": place.branch,
-            "unreadable": problems or ["no test ran"] * empty,
-            "started": moment(started) if started > 0 else None,
-            "attempt": max(each.place.attempt for each in executions),
-            "pull_request": max(each.pull_request for each in executions),
-            "fork": executions[0].from_fork,
-            "backfill": all(each.backfill for each in executions),
-        }
+        return self._incidents.find(self._bursts, self.assessments)

@@ -2,18 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from flakeproof_scorer.judge import Judge, gist
+from flakeproof_scorer.judge import Changes, Judge
 from flakeproof_scorer.quarantine import DAY
-from flakeproof_scorer.store import Store
+from flakeproof_scorer.runs import JudgedRun
+from flakeproof_scorer.said import Said
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
-from flakeproof_shared.messages.verdicts import (
-    IncidentObserved,
-    RunScored,
-    Standing,
-    StatusesChanged,
-)
+from flakeproof_shared.messages.verdicts import IncidentObserved, Standing, StatusesChanged
 
 _WITHDRAWN = {
     "verdict": "unknown",
@@ -25,72 +21,57 @@ _WITHDRAWN = {
 }
 
 
-def of_runs(store: Store, judge: Judge, run_ids: list[str]) -> Iterator[Message]:
-    counted = {run_id: judge.counted(run_id) for run_id in run_ids}
-    totals = {run_id: digest(run.model_dump_json()) for run_id, run in counted.items()}
-    for run_id, revision in store.revise("run", totals).items():
-        yield counted[run_id].model_copy(update={"revision": revision})
+def of_changes(said: Said, judge: Judge, changes: Changes, settled: set[str]) -> Iterator[Message]:
+    """An incident goes before the verdicts and statuses of its thousands of tests."""
+    runs = {digest(run_id): JudgedRun(judge, run_id) for run_id in sorted(changes.runs - settled)}
+    totals = {key: digest(run.counted().model_dump_json()) for key, run in runs.items()}
+    for key, revision in said.revise("run", totals).items():
+        yield runs[key].counted(revision)
+    if changes.incidents:
+        yield from _of_incidents(said, judge, settled)
+    for key, revision in said.revise("verdict", {k: run.gist() for k, run in runs.items()}).items():
+        yield runs[key].scored(revision)
+    yield from of_statuses(said, {test: judge.assessments[test].standing for test in changes.tests})
 
-    scored = {run_id: judge.scored(run_id) for run_id in run_ids}
-    gists = {run_id: _gist_of(run) for run_id, run in scored.items()}
-    for run_id, revision in store.revise("verdict", gists).items():
-        yield scored[run_id].model_copy(update={"revision": revision})
 
-
-def of_statuses(store: Store, standings: Mapping[str, Standing]) -> Iterator[Message]:
+def of_statuses(said: Said, standings: Mapping[str, Standing]) -> Iterator[Message]:
     gists = {
         test_id: test.status
         if test.status == "healthy"
         else f"{test.status} {test.failures} {test.failing_since}"
         for test_id, test in standings.items()
     }
-    revised = store.revise("status", gists)
-    # Every test starts healthy, so that is no news.
-    tests = [
-        standings[test_id]
-        for test_id, count in sorted(revised.items())
-        if count > 1 or standings[test_id].status != "healthy"
-    ]
-    if tests:
-        batch = digest(*(f"{test.test_id} {test.status} {revised[test.test_id]}" for test in tests))
-        for revision in store.revise("statuses", {"": batch}).values():
-            yield StatusesChanged(repo=store.repo, revision=revision, tests=tests)
+    if revised := said.revise("status", gists, usual="healthy"):
+        tests = [standings[test_id] for test_id in sorted(revised)]
+        batch = digest(str(said.turn), *revised)
+        for revision in said.revise("statuses", {"": batch}).values():
+            yield StatusesChanged(repo=said.repo, revision=revision, tests=tests)
 
 
-def of_quarantine(store: Store, entries: list[QuarantineEntry], now: float) -> Iterator[Message]:
+def of_quarantine(said: Said, entries: list[QuarantineEntry], now: float) -> Iterator[Message]:
     """Said again daily, for a reader that comes after the stream has forgotten it."""
     drifting = {"flake_probability", "reason", "expires"}
     facts = sorted(
         f"{entry.model_dump_json(exclude=drifting)} {entry.expires.date()} {now // DAY}"
         for entry in entries
     )
-    for revision in store.revise("quarantine", {"": digest(*facts)}).values():
+    for revision in said.revise("quarantine", {"": digest(*facts)}).values():
         if entries or revision > 1:
-            yield QuarantineProposed(repo=store.repo, revision=revision, entries=entries)
+            yield QuarantineProposed(repo=said.repo, revision=revision, entries=entries)
 
 
-def of_incidents(store: Store, judge: Judge, settled: set[str]) -> Iterator[Message]:
+def _of_incidents(said: Said, judge: Judge, settled: set[str]) -> Iterator[Message]:
     # The key holds the first run too, to tell an incident that was disproved from one that aged.
-    incidents = {f"{each.incident_id} {each.runs[0]}": each for each in judge.incidents()}
-    now = {
-        key: each.model_dump() for key, each in incidents.items() if each.runs[-1] not in settled
-    }
-    for key in sorted(store.keys_said("incident") - incidents.keys()):
-        incident_id, _, run_id = key.partition(" ")
-        if run_id in judge.history.runs:
+    incidents = {f"{each.incident_id} {digest(each.runs[0])}": each for each in judge.incidents()}
+    now = {key: vars(each) for key, each in incidents.items() if each.runs[-1] not in settled}
+    gone = sorted(said.keys("incident") - incidents.keys())
+    kept_runs = {digest(run_id) for run_id in judge.history.runs} if gone else set()
+    for key in gone:
+        incident_id, _, run = key.partition(" ")
+        if run in kept_runs:
             now[key] = {"incident_id": incident_id, **_WITHDRAWN}
         else:
-            store.forget("incident", [key])
+            said.forget("incident", [key])
     gists = {key: digest(str(fields)) for key, fields in now.items()}
-    for key, revision in store.revise("incident", gists).items():
-        yield IncidentObserved(repo=store.repo, revision=revision, **now[key])
-
-
-def _gist_of(run: RunScored) -> str:
-    failures = (
-        f"{each.failure.test_id} {each.attempt} {each.job} {each.variant} {each.failure.signature} "
-        f"{each.failure.passed_on_retry} {gist(each.finding)} {each.runner_fault}"
-        for each in run.failures
-    )
-    where = f"{run.started} {run.attempt} {run.pull_request} {run.backfill}"
-    return digest(*failures, *run.unreadable, *run.changed_files, run.commit_message, where)
+    for key, revision in said.revise("incident", gists).items():
+        yield IncidentObserved(repo=said.repo, revision=revision, **now[key])

@@ -1,11 +1,12 @@
 """A test's flake probability, with its credible interval."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from scipy.special import betaincinv
 
 from flakeproof_scorer.history import Mask, Positions
-from flakeproof_shared.probability import PRIOR_FAILURES, PRIOR_PASSES, Counts, faded
+from flakeproof_shared.probability import PRIOR_FAILURES, PRIOR_PASSES, Counts, faded_total
 
 _INTERVAL = (0.05, 0.95)
 
@@ -27,10 +28,13 @@ class Trials:
     def where(self, kept: Mask) -> "Trials":
         """`kept` spans the whole timeline."""
         chosen = kept[self.positions]
+        if chosen.all():
+            return self
         return Trials(self.positions[chosen], self.failures[chosen], self.passes[chosen])
 
+    @cached_property
     def estimate(self) -> Estimate:
-        alpha = PRIOR_FAILURES + float(faded(self.failures)[-1:].sum())
-        beta = PRIOR_PASSES + float(faded(self.passes)[-1:].sum())
+        alpha = PRIOR_FAILURES + faded_total(self.failures)
+        beta = PRIOR_PASSES + faded_total(self.passes)
         low, high = betaincinv(alpha, beta, _INTERVAL).tolist()
         return Estimate(round(alpha / (alpha + beta), 4), (round(low, 4), round(high, 4)))

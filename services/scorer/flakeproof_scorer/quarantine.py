@@ -1,13 +1,17 @@
 """Which flaky tests to propose for quarantine, and when to let them go."""
 
+from itertools import compress
+
 import numpy as np
 
-from flakeproof_scorer.episodes import Sighting, Trail
-from flakeproof_scorer.findings import Finding, verdict_of
+from flakeproof_scorer.bursts import OUTAGE
+from flakeproof_scorer.episodes import Sighting
+from flakeproof_scorer.findings import Findings
 from flakeproof_scorer.flakiness import LUCK_OPEN, Flakiness
-from flakeproof_scorer.history import Execution, moment
+from flakeproof_scorer.history import Mask, moment
 from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine_list import Nomination
+from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.feedback import QuarantineDecided
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.probability import running_mean
@@ -22,13 +26,13 @@ _STREAKS = 20
 def nominate(
     trail: Trail,
     flakiness: Flakiness,
-    findings: dict[Execution, Finding],
+    flaked: Mask,
+    findings: Findings,
     trials: Trials,
     policy: QuarantinePolicy,
 ) -> Nomination | None:
     """For a test that is not failing for another reason just now."""
     history = trail.timeline.history
-    flakes = sorted(sighting for episode in flakiness.episodes for sighting in episode.sightings)
     decision, fix = history.decisions.get(trail.test_id), history.fixes.get(trail.test_id)
     if decision and decision.action == "add" and not (fix and fix.at > decision.at):
         return _added(decision, trail, flakiness, findings, trials)
@@ -40,15 +44,12 @@ def nominate(
     after_fix = times > np.where(trail.timeline.on_default, fixed_at, grace_ends)
     for counts, fixed_in in ((after_fix, None), (times <= fixed_at, fix and (fix.commit or "?"))):
         counts &= times > released
-        held = _held(
-            [each for each in flakes if counts[each.at]], trials.where(counts), trail, policy
-        )
-        if held:
+        if held := _held(flaked & counts, trials.where(counts), trail, policy):
             reason, triggered, builds = held
             expires = grace_ends if fixed_in else triggered + policy.expiry_days * DAY
-            entry = _entry(flakes, trail, flakiness, trials, reason, expires)
-            quiet_from = flakes[-1].execution.time + policy.quiet_days * DAY
-            return Nomination(entry.model_copy(update={"fixed_in": fixed_in}), builds, quiet_from)
+            flakes = list(compress(trail.sightings, flaked[trail.failed_at].tolist()))
+            entry = _entry(flakes, trail, flakiness, trials, reason, expires, fixed_in)
+            return Nomination(entry, builds, flakes[-1].execution.time + policy.quiet_days * DAY)
     return None
 
 
@@ -56,7 +57,7 @@ def _added(
     decision: QuarantineDecided,
     trail: Trail,
     flakiness: Flakiness,
-    findings: dict[Execution, Finding],
+    findings: Findings,
     trials: Trials,
 ) -> Nomination | None:
     """A person's entry covers the ways in which the test had failed by then, defects aside."""
@@ -66,7 +67,7 @@ def _added(
         for sighting in episode.sightings
         if not episode.from_fork
         and sighting.execution.time <= decision.at.timestamp()
-        and verdict_of(findings[sighting.execution]) in ("flaky", "unknown")
+        and findings.verdict(sighting.execution) in ("flaky", "unknown")
     ]
     if not seen:
         return None
@@ -81,25 +82,32 @@ def _entry(
     trials: Trials,
     reason: str,
     expires: float,
+    fixed_in: str | None = None,
 ) -> QuarantineEntry:
-    owned = [each for each in flakes if trail.timeline.on_default[each.at] and each.failure.owners]
-    latest = (owned or flakes)[-1].failure
+    marks = {each.failure for each in flakes}
+    owned = (
+        each
+        for each in (reversed(flakes) if any(mark.owners for mark in marks) else ())
+        if each.failure.owners and trail.timeline.on_default[each.at]
+    )
+    latest = next(owned, flakes[-1]).failure
     varying = {shape for shape, known in flakiness.signatures.items() if len(known) > 1}
-    shapes = set() if flakiness.real else varying & {each.failure.shape for each in flakes}
-    probability = trials.estimate().mean
-    last_pass = np.flatnonzero(trail.passed)[-1:]
-    lasting = [episode for episode in trail.episodes if episode.ending == "open"][-_STREAKS:]
+    shapes = set() if flakiness.real else varying & {mark.shape for mark in marks}
+    probability = trials.estimate.mean
+    last_pass = trail.passed.nonzero()[0][-1:].tolist()
+    lasting = [episode for episode in trail.unended if episode.first.burst != OUTAGE][-_STREAKS:]
     return QuarantineEntry(
         test_id=latest.test_id,
         name=latest.name,
-        signatures=sorted({e.failure.signature for e in flakes if e.failure.shape not in shapes}),
+        signatures=sorted({mark.signature for mark in marks if mark.shape not in shapes}),
         shapes=sorted(shapes),
         reason=reason,
-        owners=latest.owners,
+        owners=list(latest.owners),
         flake_probability=probability,
         expires=moment(expires),
         most_in_a_row=sum(probability**more >= LUCK_OPEN for more in range(_MOST_IN_A_ROW)),
         usual_tests=sum(len(trail.timeline.executions[at].roster.ids) for at in last_pass),
+        fixed_in=fixed_in,
         streaks={
             episode.first.execution.place.branch: episode.tries
             for episode in sorted(lasting, key=lambda each: each.tries)
@@ -109,22 +117,25 @@ def _entry(
 
 
 def _held(
-    flakes: list[Sighting], trials: Trials, trail: Trail, policy: QuarantinePolicy
+    flaked: Mask, trials: Trials, trail: Trail, policy: QuarantinePolicy
 ) -> tuple[str, float, int] | None:
     """Replay the history. If it ends in quarantine: why, since when, and the builds broken."""
-    if not flakes:
+    timeline, counted = trail.timeline, flaked[trail.failed_at]
+    flakes = trail.failed_at[counted]
+    if not len(flakes):
         return None
     probability = running_mean(trials.failures, trials.passes)
-    times = trail.timeline.times[trials.positions]
-    index_of = trials.positions.searchsorted([each.at for each in flakes]).tolist()
-    red = np.sort(
-        list({e.place.run_id: e.time for _, e, f, _ in flakes if not f.passed_on_retry}.values())
-    )
+    times = timeline.times[trials.positions]
+    # A run is one red build, at the time of its last job to fail.
+    red_at = trail.failed_at[counted & (trail.retried == 0)]
+    last_of_run = np.zeros(len(flaked), dtype=np.intp)
+    np.maximum.at(last_of_run, timeline.runs[red_at], red_at)
+    red = timeline.times[red_at[last_of_run[timeline.runs[red_at]] == red_at]]
     until = len(probability)
-    for flake, index in zip(reversed(flakes), reversed(index_of), strict=True):
-        now, after = flake.execution.time, slice(index + _QUIET_PASSES, until)
+    for at, index in zip(flakes[::-1], trials.positions.searchsorted(flakes)[::-1], strict=True):
+        now, after = timeline.times.item(at), slice(index + _QUIET_PASSES, until)
         quiet = times[after] >= now + policy.quiet_days * DAY
-        if np.any(quiet & (probability[after] < policy.release_under)):
+        if (quiet & (probability[after] < policy.release_under)).any():
             return None
         builds = int(np.count_nonzero((red <= now) & (red >= now - policy.window_days * DAY)))
         if builds >= policy.builds:

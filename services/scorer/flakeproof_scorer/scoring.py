@@ -1,15 +1,19 @@
 """Stores the parts of runs, then judges them and queues the news in one transaction."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import accumulate
 
 from prometheus_client import Counter
 
 from flakeproof_scorer import news
-from flakeproof_scorer.judge import Judge
+from flakeproof_scorer.judge import Changes, Judge
+from flakeproof_scorer.memory import Loaded, Memory
 from flakeproof_scorer.quarantine import DAY
-from flakeproof_scorer.store import Store, unjudged_repos
+from flakeproof_scorer.said import Said
+from flakeproof_scorer.store import Store, due_repos
 from flakeproof_shared.database import Database
 from flakeproof_shared.errors import Stopped
+from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.feedback import Feedback
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.runtime.logs import log
@@ -17,7 +21,10 @@ from flakeproof_shared.settings import Settings
 
 JUDGING_ERRORS = Counter("flakeproof_judging_errors", "Times a stored history could not be judged.")
 KEPT_RUNS = 2000
-_REPOSITORIES_IN_MEMORY = 64
+KEPT_FAILURES = 1_000_000
+_FEWEST_KEPT_RUNS = 10
+# Old runs go many at a time, since all the rest is then judged afresh.
+_SLACK = 1.1
 _AGED_OUT = {
     "status": "healthy",
     "since": None,
@@ -26,37 +33,30 @@ _AGED_OUT = {
 }
 
 
-@dataclass
-class _Loaded:
-    judge: Judge
-    oldest_id: int | None
-    newest_id: int = 0
-    newest_feedback: int = 0
-
-
 class Scoring:
     def __init__(self, database: Database, settings: Settings, kept_runs: int = KEPT_RUNS) -> None:
         self.database = database
         self.settings = settings
         self.kept_runs = kept_runs
-        self._loaded: dict[str, _Loaded] = {}
+        self.memory = Memory()
 
-    def is_new(self, part: RunRecorded) -> bool:
+    def new_among(self, repo: str, parts: Sequence[RunRecorded]) -> list[RunRecorded]:
         with self.database.reading() as connection:
-            return Store(self.database, connection, part.repo).is_new(part)
+            return Store(self.database, connection, repo).new_among(parts)
 
-    def store(self, message: RunRecorded | Feedback) -> None:
-        """`message` is redacted already."""
-        with self.database.writing(message.repo) as connection:
-            store = Store(self.database, connection, message.repo)
-            if isinstance(message, RunRecorded):
-                store.add(message)
-            else:
-                store.add_feedback(message)
+    def store(self, *messages: RunRecorded | Feedback) -> None:
+        """They are of one repository, and redacted already."""
+        repo = messages[0].repo
+        with self.database.writing(repo) as connection:
+            store = Store(self.database, connection, repo)
+            store.add([each for each in messages if isinstance(each, RunRecorded)])
+            for message in messages:
+                if not isinstance(message, RunRecorded):
+                    store.add_feedback(message)
 
-    def judge(self, now: float) -> None:
+    def judge(self, now: float, repos: Sequence[str] | None = None) -> None:
         """Judge what has been stored, and what has expired. Many runs cost little more than one."""
-        for repo in unjudged_repos(self.database, now):
+        for repo in repos or due_repos(self.database, now):
             try:
                 self._judge(repo, now)
             except Stopped:
@@ -69,52 +69,58 @@ class Scoring:
     def _judge(self, repo: str, now: float) -> None:
         with self.database.writing(repo) as connection:
             store = Store(self.database, connection, repo)
-            fresh = store.take_unjudged()
-            # Out of the cache until the commit: after a rollback it would be ahead of the tables.
-            loaded = self._catch_up(store, self._loaded.pop(repo, None))
-            judge = loaded.judge
-            changes, runs = judge.update(), judge.timeline.run_ids()
-            # The oldest runs have lost the evidence before them, so their verdicts stand as said.
-            settled = set(runs[: -(self.kept_runs // 2)]) - fresh
-            store.queue(news.of_runs(store, judge, sorted(changes.runs - settled)))
-            standings = {test_id: judge.assessments[test_id].standing for test_id in changes.tests}
-            store.queue(news.of_statuses(store, standings))
-            if changes.incidents:
-                store.queue(news.of_incidents(store, judge, settled))
+            progress = store.progress()
+            if progress.due is None or progress.due > now:
+                return  # Another replica has seen to it.
+            # Out of memory until the commit: after a rollback it would be ahead of the tables.
+            loaded = self.memory.take(repo)
+            if loaded is None or loaded.progress.drops != progress.drops:
+                loaded = Loaded(Judge(repo, self.settings))
+            with loaded.caught_up(store, progress) as fresh:
+                judge, said = loaded.judge, Said(store, progress.turn + 1)
+                changes, runs = judge.update(), judge.timeline.run_ids()
+                if loaded.progress.turn != progress.turn:
+                    _add_what_others_said(changes, judge, said, loaded.progress.turn)
+                # Once runs before them are gone, the oldest lack evidence: their verdicts stand.
+                settled = set(runs[: len(runs) // 2] if progress.drops else ()) - fresh
+                store.queue(news.of_changes(said, judge, changes, settled))
             entries = judge.quarantine(now)
-            store.queue(news.of_quarantine(store, entries, now))
-            if entries:
-                expiry = min(entry.expires for entry in entries).timestamp()
-                store.judge_again(due=min(expiry, now + DAY))
-            if len(runs) > self.kept_runs * 1.1:
-                _drop(store, judge, set(runs[: -self.kept_runs]))
-                return
-        self._loaded[repo] = loaded
-        if len(self._loaded) > _REPOSITORIES_IN_MEMORY:
-            del self._loaded[next(iter(self._loaded))]
+            store.queue(news.of_quarantine(said, entries, now))
+            expiries = [min(entry.expires.timestamp(), now + DAY) for entry in entries]
+            loaded.progress.turn, loaded.progress.due = said.turn, min(expiries, default=None)
+            if len(runs) > self._kept(judge, runs, _SLACK):
+                _drop(store, said, judge, set(runs[: -self._kept(judge, runs, 1)]))
+                loaded.progress.drops, loaded.progress.due = progress.drops + 1, 0
+            store.save(loaded.progress)
+        self.memory.keep(repo, loaded)
 
-    def _catch_up(self, store: Store, loaded: _Loaded | None) -> _Loaded:
-        """Read what is new, which includes whatever another replica has stored."""
-        oldest_id = store.oldest_id()
-        if loaded is None or loaded.oldest_id != oldest_id:
-            loaded = _Loaded(Judge(store.repo, self.settings), oldest_id)
-        for row_id, part, packed_ids in store.parts_after(loaded.newest_id):
-            loaded.newest_id = row_id
-            loaded.judge.add(part, packed_ids)
-        for row_id, feedback in store.feedback_after(loaded.newest_feedback):
-            loaded.newest_feedback = row_id
-            loaded.judge.note(feedback)
-        return loaded
+    def _kept(self, judge: Judge, runs: list[str], slack: float) -> int:
+        """How many of the latest runs are within the limits."""
+        most = int(self.kept_runs * slack)
+        if judge.history.failure_count() > KEPT_FAILURES * slack:
+            sizes = (sum(len(e.failures) for e in judge.history.runs[run]) for run in runs[::-1])
+            fitting = sum(total <= KEPT_FAILURES * slack for total in accumulate(sizes))
+            most = min(most, max(fitting, _FEWEST_KEPT_RUNS))
+        return most
 
 
-def _drop(store: Store, judge: Judge, run_ids: set[str]) -> None:
+def _add_what_others_said(changes: Changes, judge: Judge, said: Said, own_turn: int) -> None:
+    """A verdict that is as this replica last saw it may have been another in between."""
+    verdicts = said.keys("verdict", own_turn)
+    changes.runs.update(run_id for run_id in judge.history.runs if digest(run_id) in verdicts)
+    changes.tests.update(said.keys("status", own_turn) & judge.assessments.keys())
+    changes.incidents |= bool(said.keys("incident", own_turn))
+
+
+def _drop(store: Store, said: Said, judge: Judge, run_ids: set[str]) -> None:
+    standings = {test_id: each.standing for test_id, each in judge.assessments.items()}
+    judge.forget(run_ids)
     aged_out = {
-        test_id: assessment.standing.model_copy(update=_AGED_OUT)
-        for test_id, assessment in judge.assessments.items()
-        if all(execution.place.run_id in run_ids for execution in assessment.findings)
+        test_id: standings[test_id].model_copy(update=_AGED_OUT)
+        for test_id in standings.keys() - judge.assessments.keys()
     }
-    store.queue(news.of_statuses(store, aged_out))
-    store.forget("status", aged_out)
-    store.forget("verdict", run_ids)
-    store.forget("run", run_ids)
+    store.queue(news.of_statuses(said, aged_out))
+    said.forget("status", aged_out)
+    for kind in ("verdict", "run"):
+        said.forget(kind, [digest(run_id) for run_id in run_ids])
     store.drop_runs(run_ids)

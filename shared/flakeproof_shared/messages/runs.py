@@ -17,6 +17,7 @@ from pydantic import (
 
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput, describe
+from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.base import Digest, Message, Opaque, Record
 from flakeproof_shared.symptoms import Symptom
 
@@ -38,6 +39,12 @@ def _as_list(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return json.loads(value) if value.startswith("[") else re.split(r"\s*[,\n]\s*", value.strip())
+
+
+def _whole_ids(roster: bytes) -> bytes:
+    if len(roster) % ID_BYTES:
+        raise ValueError("it ends within an id")
+    return roster
 
 
 class PytestOrder(Record):
@@ -171,15 +178,20 @@ class RunRecorded(Message):
     """Ingest read one upload or event: a whole run, or a part of one."""
 
     PREFIX = subjects.RUNS
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
     part_id: Digest
     """The same for the same results, however often they are sent."""
     details: RunDetails
-    test_ids: Annotated[list[Digest], Opaque]
-    """Every test that ran, sorted. Those not among `failures` passed."""
+    roster: Annotated[bytes, AfterValidator(_whole_ids), Opaque]
+    """The ids of every test that ran, sorted and joined. Those not among `failures` passed."""
     seconds: list[float] = []
-    """How long each of `test_ids` took, or 0 if the report does not say."""
+    """How long each of them took, or 0 if the report does not say."""
     skipped: int
     failures: list[Failure]
     unreadable: list[str]
     """Reports that belong to the run and could not be read, each with the reason."""
+
+    @property
+    def test_ids(self) -> list[str]:
+        return self.roster.hex(" ", ID_BYTES).split()

@@ -13,12 +13,13 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("repo", sa.Text, nullable=False),
         sa.Column("part_id", sa.Text, nullable=False),
-        sa.Column("run_id", sa.Text, nullable=False),
+        sa.Column("run", sa.Text, nullable=False),  # A hash, as in every index: ids can be long.
         sa.Column("backfill", sa.Boolean, nullable=False),
         sa.Column("roster", sa.Text, nullable=False),
         sa.Column("body", sa.LargeBinary, nullable=False),
         sa.UniqueConstraint("repo", "part_id"),
         sa.Index("parts_in_order", "repo", "id"),
+        sa.Index("parts_by_run", "repo", "run"),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -28,10 +29,13 @@ def upgrade() -> None:
         sa.Column("test_ids", sa.LargeBinary, nullable=False),
     )
     op.create_table(
-        "unjudged",
-        sa.Column("repo", sa.Text, nullable=False, index=True),
-        sa.Column("run_id", sa.Text, nullable=False),
-        sa.Column("due", sa.Float, nullable=False),
+        "repos",
+        sa.Column("repo", sa.Text, primary_key=True),
+        sa.Column("turn", sa.Integer, nullable=False),
+        sa.Column("part", sa.Integer, nullable=False),
+        sa.Column("feedback", sa.Integer, nullable=False),
+        sa.Column("drops", sa.Integer, nullable=False),
+        sa.Column("due", sa.Float),
     )
     op.create_table(
         "feedback",
@@ -40,7 +44,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("key", sa.Text, nullable=False),
         sa.Column("at", sa.Float, nullable=False),
-        sa.Column("run_id", sa.Text),
+        sa.Column("run", sa.Text),
         sa.Column("body", sa.Text, nullable=False),
         sa.UniqueConstraint("repo", "kind", "key"),
         sqlite_autoincrement=True,
@@ -52,6 +56,7 @@ def upgrade() -> None:
         sa.Column("key", sa.Text, primary_key=True),
         sa.Column("gist", sa.Text, nullable=False),
         sa.Column("revision", sa.Integer, nullable=False),
+        sa.Column("turn", sa.Integer, nullable=False),
     )
     op.create_table(
         "outbox",
