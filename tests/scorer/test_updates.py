@@ -1,6 +1,5 @@
 """A judge that is updated bit by bit says what one that saw everything at once says."""
 
-import os
 import random
 from datetime import timedelta
 from itertools import product
@@ -71,7 +70,7 @@ def changed(before, after):
     return {key for key, value in after.items() if before.get(key) != value}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 6))))
+@pytest.mark.parametrize("seed", range(6))
 def test_updates_end_as_one_judging_and_name_all_that_changed(seed):
     rng = random.Random(seed)
     lateness = [0, 8, 100][seed % 3]

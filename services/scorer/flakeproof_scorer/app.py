@@ -9,7 +9,7 @@ from flakeproof_scorer.pace import Pace
 from flakeproof_scorer.scoring import Scoring
 from flakeproof_scorer.store import due_repos, open_store
 from flakeproof_shared import subjects
-from flakeproof_shared.database.outbox import send_outbox
+from flakeproof_shared.database.outbox import outbox_batches
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
@@ -61,7 +61,8 @@ def build(settings: Settings, bus: Bus) -> Service:
             correlation_id.set(last_cause.pop(repo, ""))
             scoring.judge(time.time(), [repo])
             pace.judged(repo, began, time.monotonic())
-        send_outbox(database, bus.send)
+        for batch in outbox_batches(database):
+            bus.send_all(batch)
 
     return Service(handle_all=handle_all, sweep=sweep, due=lambda: pace.due)
 

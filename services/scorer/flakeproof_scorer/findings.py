@@ -113,8 +113,8 @@ def _apply_corrections(trail: Trail, flakiness: Flakiness, findings: Findings) -
         if sighting.failure.signature in flakiness.real:
             reason = "a person has called this failure a defect"
             findings.put([sighting], _decide("defect", sighting, reason))
-    for sighting, verdict in trail.corrected():
-        decision = _decide(verdict, sighting, "a person said so")
+    for sighting, said in trail.corrected():
+        decision = _decide(said.verdict, sighting, f"{said.by or 'a person'} said so")
         findings.put([sighting], decision.model_copy(update={"decided_by": "person"}))
 
 

@@ -76,11 +76,11 @@ class Flakiness:
 
 def flakiness_of(trail: Trail) -> Flakiness:
     corrected = list(trail.corrected())
-    real = {each.failure.signature for each, verdict in corrected if verdict == "defect"}
+    real = {each.failure.signature for each, said in corrected if said.verdict == "defect"}
     found = Flakiness(real=real)
     eligible = [episode for episode in trail.episodes if not episode.from_fork]
     if corrected or trail.too_regular:
-        outside = {each.at for each, verdict in corrected if verdict == "environment"}
+        outside = {each.at for each, said in corrected if said.verdict == "environment"}
         eligible = [
             episode
             for episode in eligible

@@ -55,9 +55,8 @@ def of_quarantine(said: Said, entries: list[QuarantineEntry], now: float) -> Ite
         f"{entry.model_dump_json(exclude=drifting)} {entry.expires.date()} {now // DAY}"
         for entry in entries
     )
-    for revision in said.revise("quarantine", {"": digest(*facts)}).values():
-        if entries or revision > 1:
-            yield QuarantineProposed(repo=said.repo, revision=revision, entries=entries)
+    for revision in said.revise("quarantine", {"": digest(*facts)}, usual=digest()).values():
+        yield QuarantineProposed(repo=said.repo, revision=revision, entries=entries)
 
 
 def _of_incidents(said: Said, judge: Judge, settled: set[str]) -> Iterator[Message]:

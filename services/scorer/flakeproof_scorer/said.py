@@ -11,7 +11,7 @@ from flakeproof_shared.database import batches
 class Said:
     def __init__(self, store: Store, turn: int) -> None:
         self.repo, self.turn = store.repo, turn
-        self._store, self._table = store, store.tables["said"]
+        self._store, self._table = store, store.database.tables["said"]
 
     def keys(self, kind: str, after_turn: int = 0) -> set[str]:
         wanted = select(self._table.c.key).filter_by(repo=self.repo, kind=kind)
@@ -22,17 +22,17 @@ class Said:
 
         `usual` is taken as said of a key that has had no word yet.
         """
-        table = self._table
+        table, database = self._table, self._store.database
         before: dict[str, tuple[str, int]] = {}
         for keys in batches(gists):
             known = select(*table.c["key", "gist", "revision"]).filter_by(repo=self.repo, kind=kind)
             rows = self._store.connection.execute(known.where(table.c.key.in_(keys)))
             before.update((key, (gist, revision)) for key, gist, revision in rows)
         revisions = {
-            key: revision + 1
+            key: database.next_revision(revision)
             for key, gist in gists.items()
             for old_gist, revision in [before.get(key, (usual, 0))]
-            if gist != old_gist
+            if gist != old_gist or 0 < revision < database.least_revision
         }
         self.forget(kind, revisions.keys() & before.keys())
         new_rows = [

@@ -42,7 +42,7 @@ class Progress:
 
 class Store:
     def __init__(self, database: Database, connection: Connection, repo: str) -> None:
-        self.connection, self.repo, self.tables = connection, repo, database.tables
+        self.database, self.connection, self.repo = database, connection, repo
         self.parts, self.rosters, self.feedback, self.repos = (
             database.tables[name] for name in ("parts", "rosters", "feedback", "repos")
         )
@@ -136,7 +136,7 @@ class Store:
         """They are sent if and only if the transaction commits."""
         rows = ({"subject": m.subject, "body": m.model_dump_json().encode()} for m in messages)
         while some := list(islice(rows, _ROWS_AT_ONCE)):
-            self.connection.execute(insert(self.tables["outbox"]), some)
+            self.connection.execute(insert(self.database.tables["outbox"]), some)
 
     def insert(self, table: Table, rows: list[dict[str, Any]]) -> None:
         if rows:

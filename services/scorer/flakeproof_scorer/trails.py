@@ -10,7 +10,7 @@ from flakeproof_scorer.bursts import Bursts
 from flakeproof_scorer.episodes import Episode, Episodes, Sighting
 from flakeproof_scorer.history import Mask
 from flakeproof_scorer.timeline import Timeline
-from flakeproof_shared.vocabulary import Verdict
+from flakeproof_shared.messages.feedback import VerdictCorrected
 
 _TOO_REGULAR = 12
 
@@ -50,12 +50,12 @@ class Trail:
     def passes(self, where: Mask) -> int:
         return int(np.count_nonzero(self.passed_in_time & where))
 
-    def corrected(self) -> Iterator[tuple[Sighting, Verdict]]:
+    def corrected(self) -> Iterator[tuple[Sighting, VerdictCorrected]]:
         """The failures that a person has given a verdict."""
         if corrections := self.timeline.history.corrections.get(self.test_id):
             for sighting in self.sightings:
                 if said := corrections.get(sighting.execution.place.run_id):
-                    yield sighting, said.verdict
+                    yield sighting, said
 
     def variants_of(self, episodes: Collection[Episode]) -> Mask:
         """Where it ran on any variant that these episodes were seen on."""

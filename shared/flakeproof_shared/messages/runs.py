@@ -91,7 +91,9 @@ class RunDetails(Record):
     def _within_limits(self) -> Self:
         """Checked only as details come in, since redaction may lengthen them later."""
         for name, value in self:
-            if name in _LIMITS and len(value) > _LIMITS[name]:
+            # These two are kept in indexes, whose entries are limited in bytes.
+            size = value.encode(errors="replace") if name in ("run_id", "branch") else value
+            if name in _LIMITS and len(size) > _LIMITS[name]:
                 raise BadInput(f"{name} is longer than the limit of {_LIMITS[name]}")
         return self
 
