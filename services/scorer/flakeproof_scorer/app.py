@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from flakeproof_scorer.pace import Pace
 from flakeproof_scorer.scoring import Scoring
@@ -17,11 +18,13 @@ from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.redaction import redacted
 from flakeproof_shared.runtime.bus import Bus
 from flakeproof_shared.runtime.logs import correlation_id
+from flakeproof_shared.runtime.queues import INBOXES
 from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
 
 _MESSAGES: dict[str, type[RunRecorded | Feedback]] = {RunRecorded.PREFIX: RunRecorded, **FEEDBACK}
-_LOOK_SECONDS = 4
+_SWEEP_SECONDS = 4
+_PEEK_SECONDS = 0.1
 
 
 class _Batch(Record):
@@ -29,42 +32,76 @@ class _Batch(Record):
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    database = open_store(settings)
-    scoring, pace = Scoring(database, settings), Pace()
-    last_cause: dict[str, str] = {}
-    looked_at = -math.inf
+    scorer = _Scorer(settings, bus)
+    return Service(handle_all=scorer.handle_all, sweep=scorer.sweep, due=lambda: scorer.pace.due)
 
-    def handle_all(deliveries: Sequence[Delivery]) -> None:
-        batch = redacted(_Batch(messages=[_message_in(each) for each in deliveries]), bus)
+
+class _Scorer:
+    def __init__(self, settings: Settings, bus: Bus) -> None:
+        self.bus, self.database = bus, open_store(settings)
+        self.scoring, self.pace = Scoring(self.database, settings), Pace()
+        self._last_cause: dict[str, str] = {}
+        self._swept_at = -math.inf
+
+    def handle_all(self, deliveries: Sequence[Delivery]) -> None:
+        batch = redacted(_Batch(messages=[_message_in(each) for each in deliveries]), self.bus)
         by_repo: dict[str, list[RunRecorded | Feedback]] = defaultdict(list)
         for delivery, message in zip(deliveries, batch.messages, strict=True):
             by_repo[message.repo].append(message)
-            last_cause[message.repo] = delivery.correlation_id
+            self._last_cause[message.repo] = delivery.correlation_id
+        backlog = deliveries[-1].waiting > 0
         for repo, messages in by_repo.items():
-            correlation_id.set(last_cause[repo])
-            # Passed on first: a crash before it is stored repeats that, and never loses it.
-            new = scoring.new_among(repo, [m for m in messages if isinstance(m, RunRecorded)])
-            onward = subjects.for_repo(subjects.KEPT, repo)
-            bus.send_all((onward, part.model_dump_json().encode()) for part in new)
-            scoring.store(*messages)
-            pace.heard(repo, time.monotonic(), more_to_come=deliveries[-1].waiting > 0)
+            self._store(repo, messages)
+            self.pace.heard(repo, time.monotonic(), backlog or len(messages) > 1)
+        # The last message stays in hand until all is judged, so an empty inbox means just that.
+        # Any later message takes that duty over.
+        if not backlog and self._judge_until_more_comes():
+            self._look_for_due()
+            if self._judge_until_more_comes():
+                self._send()
 
-    def sweep() -> None:
+    def sweep(self) -> None:
+        if time.monotonic() > self._swept_at + _SWEEP_SECONDS:
+            self._swept_at = time.monotonic()
+            self._look_for_due()
+            self.scoring.memory.forget_idle()
+            self._send()
+        self._judge_next()
+
+    def _store(self, repo: str, messages: list[RunRecorded | Feedback]) -> None:
+        correlation_id.set(self._last_cause[repo])
+        # Passed on first: a crash before it is stored repeats that, and never loses it.
+        new = self.scoring.new_among(repo, [m for m in messages if isinstance(m, RunRecorded)])
+        onward = subjects.for_repo(subjects.KEPT, repo)
+        self.bus.send_all((onward, part.model_dump_json().encode()) for part in new)
+        self.scoring.store(*messages)
+
+    def _judge_until_more_comes(self) -> bool:
+        """Whether all was judged first."""
+        self._judge_next()
+        while self.pace.due < math.inf:
+            if self.bus.stop.wait(min(self.pace.due - time.monotonic(), _PEEK_SECONDS)):
+                return False
+            inbox = partial(self.bus.js.consumer_info, INBOXES["scorer"].stream, "scorer")
+            if self.bus.call(inbox).num_pending:
+                return False
+            self._judge_next()
+        return True
+
+    def _judge_next(self) -> None:
         """One repository at a time, so that messages and other repositories get their turn."""
-        nonlocal looked_at
-        began = time.monotonic()
-        if began > looked_at + _LOOK_SECONDS:
-            looked_at = began
-            pace.found_due(due_repos(database, time.time()), began)
-            scoring.memory.forget_idle()
-        if repo := pace.next(began):
-            correlation_id.set(last_cause.pop(repo, ""))
-            scoring.judge(time.time(), [repo])
-            pace.judged(repo, began, time.monotonic())
-        for batch in outbox_batches(database):
-            bus.send_all(batch)
+        if repo := self.pace.next(began := time.monotonic()):
+            correlation_id.set(self._last_cause.pop(repo, ""))
+            judged = self.scoring.judge_one(repo, time.time())
+            self.pace.judged(repo, began, time.monotonic(), failed=not judged)
+            self._send()
 
-    return Service(handle_all=handle_all, sweep=sweep, due=lambda: pace.due)
+    def _look_for_due(self) -> None:
+        self.pace.found_due(due_repos(self.database, time.time()), time.monotonic())
+
+    def _send(self) -> None:
+        for batch in outbox_batches(self.database):
+            self.bus.send_all(batch)
 
 
 def _message_in(delivery: Delivery) -> RunRecorded | Feedback:

@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
-_LULL_SECONDS = 0.1
-# Under a steady stream, a batch gathers for ten times as long as the last one took to judge.
+# Runs are pouring in until there is a lull of twice the time that the last judging took.
+_LULL, _LULL_SECONDS = 2, (0.07, 0.5)
+# With no lull, a batch gathers for ten times that time.
 _GATHERING, _GATHERING_SECONDS = 10, (1.0, 5.0)
+_AFTER_FAILURE_SECONDS = 5
 _REMEMBERED_SECONDS = 60
 
 
@@ -16,6 +18,14 @@ class _Repo:
     due: float = math.inf
     took: float = 0
     rests_until: float = -math.inf
+    failed: bool = False
+
+    def is_put_off(self, now: float) -> bool:
+        """Nothing waits for one that could not be judged. It will be found due again."""
+        return self.failed and now < self.rests_until
+
+    def seconds(self, times: int, within: tuple[float, float]) -> float:
+        return min(max(times * self.took, within[0]), within[1])
 
 
 class Pace:
@@ -28,18 +38,20 @@ class Pace:
 
     def heard(self, name: str, now: float, more_to_come: bool = False) -> None:
         repo = self._repos.setdefault(name, _Repo())
+        if repo.is_put_off(now):
+            return
         repo.waiting_since = min(repo.waiting_since, now)
-        least, most = _GATHERING_SECONDS
-        latest = repo.waiting_since + min(max(_GATHERING * repo.took, least), most)
-        pouring = more_to_come or now < repo.heard + _LULL_SECONDS
-        repo.due = max(min(now + _LULL_SECONDS * pouring, latest), repo.rests_until)
+        latest = repo.waiting_since + repo.seconds(_GATHERING, _GATHERING_SECONDS)
+        lull = repo.seconds(_LULL, _LULL_SECONDS)
+        pouring = more_to_come or now < repo.heard + lull
+        repo.due = max(min(now + lull * pouring, latest), repo.rests_until)
         repo.heard = now
         self._look_ahead()
 
     def found_due(self, names: list[str], now: float) -> None:
         """In the tables: after an expiry, a restart or another replica's end."""
         for repo in (self._repos.setdefault(name, _Repo()) for name in names):
-            if repo.due == math.inf:
+            if repo.due == math.inf and not repo.is_put_off(now):
                 repo.due = max(now, repo.rests_until)
         self._repos = {
             name: repo
@@ -52,10 +64,12 @@ class Pace:
         """The one that has been due for longest."""
         return min(self._repos, key=lambda name: self._repos[name].due) if self.due <= now else None
 
-    def judged(self, name: str, began: float, now: float) -> None:
+    def judged(self, name: str, began: float, now: float, failed: bool = False) -> None:
         """It rests for as long as it took, which leaves at least half the time to others."""
         took = now - began
-        self._repos[name] = _Repo(self._repos[name].heard, took=took, rests_until=now + took)
+        rest = max(took, _AFTER_FAILURE_SECONDS * failed)
+        heard = self._repos[name].heard
+        self._repos[name] = _Repo(heard, took=took, rests_until=now + rest, failed=failed)
         self._look_ahead()
 
     def _look_ahead(self) -> None:

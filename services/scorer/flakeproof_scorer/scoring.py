@@ -54,17 +54,22 @@ class Scoring:
                 if not isinstance(message, RunRecorded):
                     store.add_feedback(message)
 
-    def judge(self, now: float, repos: Sequence[str] | None = None) -> None:
+    def judge(self, now: float) -> None:
         """Judge what has been stored, and what has expired. Many runs cost little more than one."""
-        for repo in repos or due_repos(self.database, now):
-            try:
-                self._judge(repo, now)
-            except Stopped:
-                raise
-            except Exception:
-                # Its runs are stored, and stay due. Other repositories must not wait for it.
-                JUDGING_ERRORS.inc()
-                log.exception("cannot judge the repository %s", repo)
+        for repo in due_repos(self.database, now):
+            self.judge_one(repo, now)
+
+    def judge_one(self, repo: str, now: float) -> bool:
+        try:
+            self._judge(repo, now)
+        except Stopped:
+            raise
+        except Exception:
+            # Its runs are stored, and stay due. Other repositories must not wait for it.
+            JUDGING_ERRORS.inc()
+            log.exception("cannot judge the repository %s", repo)
+            return False
+        return True
 
     def _judge(self, repo: str, now: float) -> None:
         with self.database.writing(repo) as connection:
