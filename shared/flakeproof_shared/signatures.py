@@ -12,6 +12,7 @@ _FRAMES = 5
 
 _VOLATILE = re.compile(
     r"""
+    (?= \d | \b[^\W\d]*+[\d-] | (?<=@) ) (?:  # Only for speed: where any of these can begin
       \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b                 # UUID
     | \b0x[0-9a-f]+\b | (?<=@)[0-9a-f]{5,}\b                          # object address
     | \b\d{4}-\d\d-\d\d | (?<!\d)\d\d?:\d\d:\d\d(?:[.,]\d+)?          # date, time of day
@@ -20,7 +21,7 @@ _VOLATILE = re.compile(
     | \d+(?:\.\d+){2,} | \d+\.\d{3,}(?:e-?\d+)? | \d{4,}              # address, measure, port
     | \d+(?:\.\d+)?(?=\ ?(?:[mnµ]?s|secs?|seconds?|millis\w*|minutes?)\b)  # duration
     | (?:(?<=\w:)|(?<=[a-z]-)|(?<=[a-z]_)|(?<=\#)|(?<=\bline\ )|(?<=\bid[=\ ])|(?<=\bpid\ ))\d+
-    """,
+    )""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Folders differ from runner to runner; the file's own name stays. A URL's path is not a folder.
@@ -75,17 +76,36 @@ def fingerprint(message: str, trace: str) -> Fingerprint:
     error = _masked(message[:_ERROR_CHARS])
     # Go's error comes after all that the test logged.
     ending = _masked(message[_ERROR_CHARS:][-_ERROR_CHARS:])
+    where, causes = _where(trace)
+    shape, error_id = _shape_and_id(error, ending)
+    return Fingerprint(
+        signature=digest(error, ending, where),
+        shape=digest(shape, where),
+        error=error_id,
+        symptom=symptom_of(f"{message[:_ERROR_CHARS]}\n{causes[:_ERROR_CHARS]}"),
+    )
+
+
+def _where(trace: str) -> tuple[str, str]:
+    """Its frames, masked, and its last causes."""
     frames = ["".join(groups)[:300] for groups in _FRAME.findall(trace)]
     # Python lists the innermost frame last, and the others first.
     ends = frames[:_FRAMES] + frames[-1:]
-    where = _NUMBER.sub("#", _masked("\n".join(ends + _CAUSED_BY.findall(trace)[-3:])))
-    causes = "\n".join(_CAUSE.findall(trace)[-3:])
-    return Fingerprint(
-        signature=digest(error, ending, where),
-        shape=digest(_shape(f"{error}{ending}"), where),
-        error=digest(*error.split("\n", 2)[: 1 if _ERROR_NAME.search(error[:200]) else 2]),
-        symptom=symptom_of(f"{message[:_ERROR_CHARS]}\n{causes[:_ERROR_CHARS]}"),
-    )
+    ends += _CAUSED_BY.findall(trace)[-3:] if "Caused by: " in trace else []
+    causes = _CAUSE.findall(trace)[-3:] if "Caused by: " in trace or "E   " in trace else []
+    return "\n".join(map(_masked_frame, ends)), "\n".join(causes)
+
+
+@lru_cache(maxsize=16_384)
+def _masked_frame(frame: str) -> str:
+    return _NUMBER.sub("#", _masked(frame))
+
+
+@lru_cache(maxsize=1024)
+def _shape_and_id(error: str, ending: str) -> tuple[str, str]:
+    """Messages that differ mostly come to the same once they are masked."""
+    lines = error.split("\n", 2)[: 1 if _ERROR_NAME.search(error[:200]) else 2]
+    return _shape(f"{error}{ending}"), digest(*lines)
 
 
 def _shape(error: str) -> str:
@@ -99,5 +119,10 @@ def _shape(error: str) -> str:
     return " ".join(sorted(_TOKEN.findall(masked)))
 
 
+@lru_cache(maxsize=1024)
 def _masked(text: str) -> str:
-    return _VOLATILE.sub("#", _FOLDERS.sub("", _TEMPORARY.sub("tmp", text)))
+    if "tmp" in text or "pytest-" in text:
+        text = _TEMPORARY.sub("tmp", text)
+    if "/" in text or "\\" in text:
+        text = _FOLDERS.sub("", text)
+    return _VOLATILE.sub("#", text)

@@ -1,7 +1,8 @@
 """What kind of trouble an error's text names. A hint only: it never overrules history."""
 
 import re
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 from flakeproof_shared.vocabulary import Category, Verdict
 
@@ -10,22 +11,25 @@ Symptom = Literal["code", "assertion", "infra", "network", "timeout", "data", "o
 OUTSIDE: frozenset[Symptom] = frozenset({"network", "infra"})
 
 # The first match wins, so an assertion that quotes "connection refused" stays an assertion.
-_PATTERNS: dict[Symptom, str] = {
-    "assertion": r"""
-        \A[^\n]{0,120}?(?:
+_ASSERTION = re.compile(
+    r"""
+        [^\n]{0,120}?(?:
             assertion(?:failed)?(?:error|exception|failure) | comparisonfailure
             | expectation(?:notmeterror|failedexception) | did\ not\ raise | expect\(
             | (?:^|["']|:\ )assert[\ .(] | expected:?\ ?<
             | \bgot\b.{1,80}\bwant\b | \bwant\b.{1,80}\bgot\b
         )
-        | \Aexpected\b
+        | expected\b
     """,
+    re.VERBOSE,
+)
+_PATTERNS: dict[Symptom, str] = {
     "code": r"""
         (?:import|modulenotfound|syntax|indentation|name|unboundlocal|reference)error\b
         | noclassdeffounderror | classnotfoundexception | nosuch(?:method|field)(?:error|exception)
         | cannot\ find\ (?:module|symbol) | compilation\ (?:error|fail) | \[build\ failed\]
         | fixture\ '\w+'\ not\ found | error\ ts\d+
-        | unexpected\ keyword\ argument | (?<!nonetype'\ object\ )has\ no\ attribute
+        | unexpected\ keyword\ argument | has\ no\ attribute
         | required\ positional\ argument | is\ not\ a\ (?:function|constructor)
     """,
     "infra": r"""
@@ -58,13 +62,29 @@ _PATTERNS: dict[Symptom, str] = {
         | no\ such\ (?:table|column)
     """,
 }
-_COMPILED = {name: re.compile(pattern, re.VERBOSE) for name, pattern in _PATTERNS.items()}
 
 
 def symptom_of(error_text: str) -> Symptom:
     """`error_text` is the error and its causes, without the source lines of a trace."""
     lowered = error_text.lower()
-    return next((name for name, pattern in _COMPILED.items() if pattern.search(lowered)), "other")
+    if _ASSERTION.match(lowered):
+        return "assertion"
+    # A None in place of an object may come by chance, unlike a name that is gone.
+    lowered = lowered.replace("nonetype' object has no attribute", "nonetype")
+    found = _all_patterns().Match(lowered.encode(errors="replace"))
+    return list(_PATTERNS)[min(found)] if found else "other"
+
+
+@cache
+def _all_patterns() -> Any:
+    """RE2 looks for them all in one pass."""
+    import re2
+
+    patterns = re2.Set.SearchSet()
+    for pattern in _PATTERNS.values():
+        patterns.Add(re.sub(r"(?<!\\)\s", "", pattern))
+    patterns.Compile()
+    return patterns
 
 
 def category_of(verdict: Verdict, symptom: Symptom) -> Category:

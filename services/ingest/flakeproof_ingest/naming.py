@@ -5,6 +5,7 @@ from datetime import date, datetime
 from functools import lru_cache
 
 from flakeproof_ingest.recording import names_in
+from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.advice import NamedTest, NamesRead
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.reports.bundle import Bundle
@@ -14,6 +15,7 @@ _MOST_REMEMBERED = 500_000
 
 @lru_cache(maxsize=64)
 def _named(repo: str, day: date) -> set[str]:
+    """The ids of the tests named, and a hash of each roster whose tests all are."""
     return set()
 
 
@@ -21,11 +23,11 @@ def send_names(
     run: RunRecorded, bundle: Bundle, at: datetime, publish: Callable[[NamesRead], None]
 ) -> None:
     named = _named(run.repo, at.date())
-    if named.issuperset(run.test_ids):
+    if (whole := digest(run.roster.hex())) in named:
         return
-    names = names_in(bundle, named)
-    tests = [NamedTest(test_id=test_id, name=name) for test_id, name in names.items()]
-    publish(NamesRead(repo=run.repo, at=at, tests=tests))
+    if names := names_in(bundle, named):
+        tests = [NamedTest(test_id=test_id, name=name) for test_id, name in names.items()]
+        publish(NamesRead(repo=run.repo, at=at, tests=tests))
     if len(named) > _MOST_REMEMBERED:
         named.clear()
-    named.update(names)
+    named.update(names, [whole])

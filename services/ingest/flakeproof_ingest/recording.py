@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from flakeproof_ingest.owners import owners_in, path_of
 from flakeproof_shared.identity import digest, id_of_test
@@ -42,18 +43,18 @@ def record(
     skipped: set[str] = set()
     failed: dict[str, Case] = {}
     for report in bundle.reports:
-        for case in report.cases:
+        more = report.seconds()
+        longest = {name: max(seconds[name], more[name]) for name in more.keys() & seconds.keys()}
+        seconds |= more
+        seconds |= longest
+        for case in report.detailed:
             if case.outcome == "skipped":
                 skipped.add(case.name)
-            elif case.seconds >= seconds.get(case.name, 0):
-                seconds[case.name] = case.seconds
             # Two files may be two variants, so a pass in one never clears a failure in another.
             if case.outcome == "failed" or (case.failed_attempts and case.name not in failed):
                 failed[case.name] = case
-    by_id = {
-        id_of_test(name): took for name, took in (dict.fromkeys(failed, 0.0) | seconds).items()
-    }
-    test_ids = sorted(by_id)
+    ran = seconds | dict.fromkeys(sorted(set(failed).difference(seconds)), 0.0)
+    roster, by_id = _roster_of(tuple(ran))
     changed = {re.split(r"[/\\]", path)[-1] for path in bundle.details.changed_files}
     failures = [
         _failure(failed[name], bundle.details.codeowners, changed) for name in sorted(failed)
@@ -64,7 +65,7 @@ def record(
         {f"a {each.format} report: {each.incomplete}" for each in bundle.reports if each.incomplete}
     )
     content = digest(
-        "".join(test_ids),
+        roster.hex(),
         *sorted(skipped),
         *(f"{f.test_id} {f.signature} {f.failed_attempts} {f.passed_on_retry}" for f in failures),
         *unreadable,
@@ -85,21 +86,29 @@ def record(
         repo=repo,
         part_id=digest(content, *place),
         details=details,
-        roster=bytes.fromhex("".join(test_ids)),
-        seconds=[by_id[test_id] for test_id in test_ids],
-        skipped=len(skipped - seconds.keys()),
+        roster=roster,
+        seconds=list(map(list(ran.values()).__getitem__, by_id)),
+        skipped=len(skipped.difference(seconds)),
         failures=failures,
         unreadable=unreadable,
     )
 
 
+@lru_cache(maxsize=16)
+def _roster_of(names: tuple[str, ...]) -> tuple[bytes, list[int]]:
+    """With the index of each id's name. A job mostly runs the same tests in the same order."""
+    index_of = {id_of_test(name): index for index, name in enumerate(names)}
+    test_ids = sorted(index_of)
+    return bytes.fromhex("".join(test_ids)), [index_of[test_id] for test_id in test_ids]
+
+
 def names_in(bundle: Bundle, named: set[str]) -> dict[str, str]:
     """The name of each test whose id is not in `named`, by that id."""
     return {
-        test_id: _shortened(case.name, NAME_CHARS)
+        test_id: _shortened(name, NAME_CHARS)
         for report in bundle.reports
-        for case in report.cases
-        if case.outcome != "skipped" and (test_id := id_of_test(case.name)) not in named
+        for name in report.seconds()
+        if (test_id := id_of_test(name)) not in named
     }
 
 

@@ -1,18 +1,13 @@
 """JUnit XML, in the dialects of its many producers."""
 
 import re
-from dataclasses import dataclass
 from typing import IO
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports import xml
-from flakeproof_shared.reports.junit_producers import (
-    HINTS,
-    PRODUCERS,
-    add_teardown_error,
-    mark_suites_written_as_tests,
-)
-from flakeproof_shared.reports.names import joined, settle_names
+from flakeproof_shared.reports.junit_cases import Attributes, Cases, Suite, key_of, passing
+from flakeproof_shared.reports.junit_producers import HINTS, PRODUCERS, add_teardown_error
+from flakeproof_shared.reports.names import joined
 from flakeproof_shared.reports.report import (
     MAX_DEPTH,
     MAX_OTHER_FAILURES,
@@ -22,7 +17,6 @@ from flakeproof_shared.reports.report import (
     Report,
     count_in,
     moment_in,
-    seconds_in,
 )
 
 _FINAL = {"failure", "error"}
@@ -33,43 +27,28 @@ _FAILED = {"fail", "failed", "failure", "error"}
 _ATTACHMENT = re.compile(r"\[\[ATTACHMENT\|([^\]\n|]{1,1000})")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
-# Suite path, the suite's hostname, file, classname, name.
-_Key = tuple[str, str, str, str, str]
-
 
 def read(stream: IO[bytes]) -> Report:
     return _Reader().read(stream)
-
-
-@dataclass(slots=True)
-class _Suite:
-    path: str = ""
-    hostname: str = ""
-    project: str = ""
-    """Playwright writes its project, such as the browser, where others write the machine."""
-    pytest_total: int | None = None
-    elements: int = 0
-    file: str = ""
-    claimed: int = 0
-    """How many failures the report should have shown by the end of this suite."""
 
 
 class _Reader:
     def __init__(self) -> None:
         self.parser = xml.new_parser()
         self.report = Report("junit")
-        self.cases: dict[_Key, Case] = {}
-        self.suites = [_Suite()]
+        self.cases = Cases()
+        self.suites = [Suite()]
         self.depth = 0
         self.producer = ""
         self.shown = 0
         self.root_has_id = self.shows_retries = self.unexplained_skip = False
         self.annotated: Case | None = None
-        self.attributes: dict[str, str] = {}
+        self.attributes: Attributes = {}
         self.output = ""
         self.case: Case | None = None
-        self.key: _Key = ("", "", "", "", "")
-        self.failures: list[tuple[str, dict[str, str], list[str]]] = []
+        self.unopened: Attributes | None = None
+        """A test case that has begun, and so far holds nothing."""
+        self.failures: list[tuple[str, Attributes, list[str]]] = []
         self.room = 0
         self.silent_repeats: list[Case] = []
 
@@ -77,10 +56,9 @@ class _Reader:
         self.parser.StartElementHandler = self.open_root
         self.parser.EndElementHandler = self.close
         xml.feed(self.parser, stream)
+        del self.parser  # It points back here, which would keep everything until a collection.
         self.report.expect_failures(self.suites[0].claimed, self.shown)
-        self.report.cases = list(self.cases.values())
-        mark_suites_written_as_tests(self.report, self.producer)
-        settle_names(self.report.cases, (key[:3] for key in self.cases))
+        self.cases.fill(self.report, self.producer)
         # Playwright notes why it skips a test, unless the run ended before the test's turn.
         if self.producer == "playwright" and self.unexplained_skip and self.shown:
             self.report.doubt("a test did not run, because something failed before it")
@@ -88,7 +66,7 @@ class _Reader:
             self.report.hints.append(HINTS[self.producer])
         return self.report
 
-    def open_root(self, tag: str, attributes: dict[str, str]) -> None:
+    def open_root(self, tag: str, attributes: Attributes) -> None:
         if tag not in ("testsuites", "testsuite"):
             raise NotAReport
         self.producer = PRODUCERS.get(attributes.get("name", ""), "")
@@ -97,14 +75,16 @@ class _Reader:
         self.parser.StartElementHandler = self.open
         self.open(tag, attributes)
 
-    def open(self, tag: str, attributes: dict[str, str]) -> None:
+    def open(self, tag: str, attributes: Attributes) -> None:
+        if self.unopened is not None:
+            self.open_case(self.unopened)
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise BadInput(xml.TOO_DEEP)
         if tag == "testcase":
             if self.case or self.failures:
                 self.close_case()
-            self.open_case(attributes)
+            self.unopened = attributes
         elif tag == "testsuite":
             if self.case or self.failures:
                 self.close_case()
@@ -128,11 +108,21 @@ class _Reader:
 
     def close(self, tag: str) -> None:
         self.depth -= 1
-        case = self.case
-        plain = tag == "testcase" and not self.failures
-        if plain and case and self.cases.setdefault(self.key, case) is case:
-            self.case = None  # Nearly every element ends here, so this way is kept short.
-        elif tag in ("testcase", "testsuite", "testsuites"):
+        if (attributes := self.unopened) is not None:
+            # Nearly every element ends here, so this way is kept short.
+            suite, owner, name = (
+                self.suites[-1],
+                attributes.get("classname"),
+                attributes.get("name"),
+            )
+            if owner and name and not suite.project and "status" not in attributes:
+                element = suite, attributes
+                if self.cases.first.setdefault(f"{owner}::{name}", element) is element:
+                    suite.elements += 1
+                    self.unopened = None
+                    return
+            self.open_case(attributes)
+        if tag in ("testcase", "testsuite", "testsuites"):
             if self.case or self.failures:
                 self.close_case()
             if tag == "testsuite":
@@ -152,9 +142,9 @@ class _Reader:
         if self.case and "[[ATTACHMENT|" in ended:
             self.case.attach(_ATTACHMENT.findall(ended))
 
-    def open_suite(self, attributes: dict[str, str]) -> None:
+    def open_suite(self, attributes: Attributes) -> None:
         name, parent = attributes.get("name", ""), self.suites[-1]
-        suite = _Suite(joined(parent.path, name), attributes.get("hostname", parent.hostname))
+        suite = Suite(joined(parent.path, name), attributes.get("hostname", parent.hostname))
         if self.root_has_id and _SCRIPT.search(name):
             self.producer, suite.project = "playwright", suite.hostname
         if name == "pytest" and attributes.get("tests", "").isdecimal():
@@ -175,17 +165,12 @@ class _Reader:
                 case.failed_attempts += 1
         self.silent_repeats = []
 
-    def open_case(self, attributes: dict[str, str]) -> None:
+    def open_case(self, attributes: Attributes) -> None:
         suite = self.suites[-1]
         suite.elements += 1
         owner, name = attributes.get("classname", ""), attributes.get("name", "")
-        self.key = (suite.path, suite.hostname, attributes.get("file", ""), owner, name)
-        self.attributes = attributes
-        if owner and name and not suite.project:
-            whole = f"{owner}::{name}"
-        else:
-            whole = joined(suite.project, owner or suite.path, name)
-        self.case = Case(whole, "passed", 0, seconds_in(attributes.get("time") or 0))
+        self.attributes, self.unopened = attributes, None
+        self.case = passing(joined(suite.project, owner or suite.path, name), attributes)
         if not name and attributes and suite.pytest_total is not None:
             self.report.doubt("pytest was interrupted")
             self.case.outcome = "skipped"  # The test that was running, which did not pass.
@@ -204,7 +189,7 @@ class _Reader:
         assert case
         if self.failures:
             self.apply_failures(case)
-        first = self.cases.setdefault(self.key, case)
+        first = self.cases.first_of(case, (self.suites[-1], self.attributes))
         if first is not case and not add_teardown_error(first, case):
             if first.outcome == "passed" and not first.message:
                 self.silent_repeats.append(first)
@@ -228,7 +213,8 @@ class _Reader:
         others = (_text_of(*each[1:]) for each in failures[:MAX_OTHER_FAILURES] if each is not main)
         case.also = tuple(filter(any, others))
         self.shows_retries |= len(final) < len(failures)
-        suite, (*_, file, owner, name) = self.suites[-1], self.key
+        suite = self.suites[-1]
+        *_, file, owner, name = key_of(suite, self.attributes)
         by_pytest = suite.pytest_total is not None
         case.file = file or suite.file or (owner if _SCRIPT.search(owner) else "")
         if line := self.attributes.get("line") or self.attributes.get("lineno"):
@@ -239,7 +225,7 @@ class _Reader:
             self.report.doubt("pytest stopped on an internal error")
 
 
-def _text_of(attributes: dict[str, str], text: list[str]) -> tuple[str, str]:
+def _text_of(attributes: Attributes, text: list[str]) -> tuple[str, str]:
     kind, message = attributes.get("type", ""), attributes.get("message", "")
     if message and kind.rpartition(".")[2].lower() not in f"failure {message.lower()}":
         message = f"{kind}: {message}"
@@ -247,5 +233,5 @@ def _text_of(attributes: dict[str, str], text: list[str]) -> tuple[str, str]:
     return message[:MAX_TEXT_CHARS] if message or trace else kind, trace
 
 
-def _claimed(attributes: dict[str, str]) -> int:
+def _claimed(attributes: Attributes) -> int:
     return count_in(attributes.get("failures")) + count_in(attributes.get("errors"))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from flakeproof_shared.reports.report import Case
 
@@ -46,6 +46,11 @@ def steady(name: str) -> str:
     return _IDENTITY_HASH.sub(r"\1@…", _ADDRESS.sub("0x…", name))
 
 
+def may_be_unsteady(names: Collection[str]) -> bool:
+    together = "\n".join(names)
+    return "" in names or any(cue in together for cue in _CUES)
+
+
 def settle_names(cases: Sequence[Case], places: Iterable[Sequence[str]] = ()) -> None:
     """Give each of one report's different tests a steady name of its own.
 
@@ -53,8 +58,7 @@ def settle_names(cases: Sequence[Case], places: Iterable[Sequence[str]] = ()) ->
     parts that tell it from a namesake. Namesakes that are left are numbered in order.
     """
     names = [case.name for case in cases]
-    together = "\n".join(names)
-    if any(cue in together for cue in _CUES) or "" in names:
+    if may_be_unsteady(names):
         names = [steady(name) or "(unnamed)" for name in names]
     elif len(set(names)) == len(names):
         return

@@ -35,7 +35,7 @@ _GO_PANIC = re.compile(r"^(?:panic|fatal error): ", re.MULTILINE)
 
 
 def mark_failures_outside_tests(report: Report) -> None:
-    for case in report.cases:
+    for case in report.detailed:
         if case.outcome == "failed":
             if _NAME.search(case.name) or _MESSAGE.match(case.message) or _TRACE.search(case.trace):
                 case.not_a_test = True

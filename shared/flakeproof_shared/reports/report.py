@@ -72,19 +72,45 @@ class Case:
 @dataclass
 class Report:
     format: str
-    cases: list[Case] = field(default_factory=list)
+    detailed: list[Case] = field(default_factory=list)
+    """The tests that have a `Case` so far: every one, unless there is a `roll`."""
     started: datetime | None = None
     incomplete: str = ""
     """Why the report may not hold every test, or everything that went wrong. It quotes nothing."""
     hints: list[str] = field(default_factory=list)
     """What to tell the user about a producer that hides retries."""
+    roll: dict[str, float] = field(default_factory=dict)
+    """The seconds of every test, in order, from a reader that spares plain passes their `Case`."""
+
+    @property
+    def cases(self) -> list[Case]:
+        if self.roll:
+            known = {case.name: case for case in self.detailed}
+            self.cases = [known.get(n) or Case(n, "passed", 0, t) for n, t in self.roll.items()]
+        return self.detailed
+
+    @cases.setter
+    def cases(self, cases: list[Case]) -> None:
+        self.detailed, self.roll = cases, {}
+
+    def seconds(self) -> dict[str, float]:
+        """Of each test that was not skipped."""
+        seconds = self.roll.copy()
+        for case in self.detailed:
+            if case.outcome == "skipped" and self.roll:
+                del seconds[case.name]
+            elif case.outcome != "skipped":
+                seconds[case.name] = case.seconds
+        return seconds
 
     def doubt(self, reason: str) -> None:
         self.incomplete = self.incomplete or reason
 
     def expect_failures(self, claimed: float, shown: int | None = None) -> None:
         """Check a total. `shown` defaults to every failed attempt, which some totals count."""
-        if claimed > (sum(each.failed_attempts for each in self.cases) if shown is None else shown):
+        if claimed > (
+            sum(each.failed_attempts for each in self.detailed) if shown is None else shown
+        ):
             self.doubt("its totals claim more failures or errors than it shows")
 
 

@@ -13,8 +13,8 @@ from flakeproof_shared.reports.text import chunks
 MAX_ELEMENTS = 2_000_000
 TOO_DEEP = f"the report nests deeper than the limit of {MAX_DEPTH} elements"
 
-_CONTROLS = bytes({*range(32)} - {9, 10, 13})
-_ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ILLEGAL_CHARACTERS = "".join(map(chr, {*range(32), 0xFFFE, 0xFFFF} - {9, 10, 13}))
+_ILLEGAL = re.compile(f"[{_ILLEGAL_CHARACTERS}]")
 _REFERENCE = re.compile(r"&#(?!10;)(?:x([0-9a-fA-F]{1,6})|([0-9]{1,7}));")
 _CUT_SHORT = {
     expat.errors.codes[message]
@@ -36,15 +36,18 @@ def new_parser() -> expat.XMLParserType:
 
 def feed(parser: expat.XMLParserType, stream: IO[bytes]) -> None:
     """Parse all of a seekable stream, in constant memory."""
-    pending, begun = "", False
+    pending = ""
     try:
+        # The last piece is parsed as such, which spares expat counting its lines.
         for chunk in chunks(stream):
-            text = pending + chunk if begun else chunk.lstrip()
-            begun = begun or bool(text)
-            # Hold back what may be the first half of a character reference.
-            cut = text.rfind("&", -12)
-            text, pending = (text[:cut], text[cut:]) if cut >= 0 else (text, "")
-            parser.Parse(_legal(text), False)
+            if pending:
+                # Hold back what may be the first half of a character reference.
+                cut = pending.rfind("&", -12)
+                text, pending = (pending[:cut], pending[cut:]) if cut >= 0 else (pending, "")
+                parser.Parse(_legal(text), False)
+                pending += chunk
+            else:
+                pending = chunk.lstrip()
         parser.Parse(_legal(pending), True)
     except expat.ExpatError as error:
         if error.code in _CUT_SHORT:
@@ -95,11 +98,10 @@ def text_at(element: Element, path: str) -> str:
 
 
 def _legal(text: str) -> str:
-    # Looking for them in bytes is several times quicker than the search that mends them.
-    data = text.encode(errors="replace")
-    if len(data.translate(None, _CONTROLS)) < len(data) or "\ufffe" in text or "\uffff" in text:
+    # Looking for each on its own is many times quicker than the search that mends them.
+    if any(character in text for character in _ILLEGAL_CHARACTERS):
         text = _ILLEGAL.sub(lambda bad: _picture(ord(bad[0])), text)
-    return _REFERENCE.sub(_legal_reference, text)
+    return _REFERENCE.sub(_legal_reference, text) if "#" in text else text
 
 
 def _legal_reference(reference: re.Match[str]) -> str:
