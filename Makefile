@@ -6,7 +6,7 @@ export PATH := $(PATH):/usr/sbin:$(CURDIR)/.venv/tools/bin
 # The tests start hundreds of interpreters, which would each compile the same files.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all lint docs setup
+.PHONY: bench demo test test-all lint docs setup
 
 demo: setup
 	$(BIN)/flakeproof demo
@@ -14,6 +14,9 @@ demo: setup
 test: CHOICE = -m 'not slow'
 test test-all: setup .venv/tools
 	$(BIN)/pytest --numprocesses auto --dist loadgroup --no-loadscope-reorder $(CHOICE)
+
+bench: setup .venv/peers
+	@$(BIN)/python -m benchmarks.speed --flakeguard .venv/peers/bin/flakeguard $(BENCH)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -40,6 +43,10 @@ setup: .venv/installed
 .venv/tools: | .venv/installed
 	$(PYTHON) -m venv --without-pip $@
 	$(BIN)/python -m pip --python $@ install --quiet schemathesis==4.32.5 || { rm -r $@; false; }
+
+.venv/peers: | .venv/installed
+	$(PYTHON) -m venv --without-pip $@
+	$(BIN)/python -m pip --python $@ install --quiet flakeguard==0.9.0 || { rm -r $@; false; }
 
 define install
 { echo 'Installing $(1)'; \

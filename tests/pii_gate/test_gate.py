@@ -140,9 +140,9 @@ from flakeproof_shared.model.client import Conversation
 from flakeproof_shared.redaction import Redacted, redacted
 from flakeproof_shared.runtime.bus import Bus
 def use(bus: Bus, claude: Conversation, log: LogJudged, evidence: Evidence) -> None:
-    publish(bus, Redacted(log, bus))
+    publish(bus, [Redacted(log, bus)])
     claude.send(Redacted(evidence, bus))
-    publish(bus, log)  # wrong
+    publish(bus, [log])  # wrong
     claude.send(evidence)  # wrong
     claude.send("text")  # wrong
     Redacted(log, bus).record = log  # wrong

@@ -19,7 +19,7 @@ from flakeproof_shared.messages.advice import AdviceRequested, NamesRead, TestsN
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.redaction import redacted
 from flakeproof_shared.runtime.bus import Bus
-from flakeproof_shared.runtime.logs import log
+from flakeproof_shared.runtime.logs import correlation_id, log
 from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
 
@@ -53,11 +53,15 @@ def build(settings: Settings, bus: Bus) -> Service:
         for repo in {run.repo for run in runs}:
             with store_of(repo) as store:
                 store.add([run for run in runs if run.repo == repo])
-        for run in runs:
-            for results in results_of(run):
-                bus.publish(results)
+        bus.send_all(
+            (results.subject, results.model_dump_json().encode())
+            for delivery, run in zip(deliveries, runs, strict=True)
+            if correlation_id.set(delivery.correlation_id)
+            for results in results_of(run)
+        )
 
     def handle(delivery: Delivery) -> None:
+        correlation_id.set(delivery.correlation_id)
         prefix, body = delivery.subject.rpartition(".")[0], delivery.body.read()
         if prefix == subjects.NAMES:
             names = redacted(NamesRead.parse(body), bus)
@@ -88,4 +92,4 @@ def build(settings: Settings, bus: Bus) -> Service:
             rests_until[repo] = time.monotonic() + (time.thread_time() - began) / _ADVISING_SHARE
         send_outbox(database, bus.send)
 
-    return Service(lambda each: handle_all([each]), sweep=advise)
+    return Service(handle_all=handle_all, linger=0.3, sweep=advise)

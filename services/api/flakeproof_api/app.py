@@ -49,4 +49,4 @@ def build(settings: Settings, bus: Bus) -> Service:
             measure_at = time.monotonic() + _MEASURE_SECONDS
         retention.go_on()
 
-    return Service(follow=lambda each: follow([each]), sweep=sweep, web=application(backend))
+    return Service(follow_all=follow, linger=0.25, sweep=sweep, web=application(backend))

@@ -45,4 +45,4 @@ def build(settings: Settings, bus: Bus) -> Service:
             dispatcher.act()
             dispatcher.do_chores()
 
-    return Service(handle, sweep, follow=lambda each: follow([each]))
+    return Service(handle, sweep, follow_all=follow, linger=0.3)

@@ -1,8 +1,7 @@
 """Turns an internal announcement into the public messages that may leave."""
 
 from base64 import b64decode
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
@@ -11,8 +10,7 @@ from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.verdicts import Paged
 from flakeproof_shared.redaction import ImageGate, Redacted
-from flakeproof_shared.runtime.bus import Bus, headers_for
-from flakeproof_shared.runtime.queues import PUBLIC
+from flakeproof_shared.runtime.bus import Bus
 
 _HEADER_BYTES = 1024
 
@@ -47,13 +45,13 @@ def _why_held(png: str, gate: ImageGate) -> str | None:
     return gate.why_held(image) if image.startswith(b"\x89PNG") else "it is not a PNG"
 
 
-def publish(bus: Bus, cleared: Redacted[Announcement]) -> None:
+def publish(bus: Bus, cleared: Iterable[Redacted[Announcement]]) -> None:
     """The one way to a public subject."""
-    message = cleared.record
-    subject = subjects.for_repo(f"{subjects.PUBLIC}.{message.KIND}", message.repo)
-    for page in pages_of(message, bus.connection.max_payload - _HEADER_BYTES):
-        headers = headers_for(subject, page)
-        bus.call(partial(bus.js.publish, subject, page, stream=PUBLIC.stream, headers=headers))
+    bus.send_all(
+        (subjects.for_repo(f"{subjects.PUBLIC}.{each.record.KIND}", each.record.repo), page)
+        for each in cleared
+        for page in pages_of(each.record, bus.connection.max_payload - _HEADER_BYTES)
+    )
 
 
 def pages_of(message: Announcement, most_bytes: int) -> list[bytes]:

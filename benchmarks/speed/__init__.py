@@ -1,0 +1,1 @@
+"""`make bench`: every command, endpoint and stage, against the targets."""
