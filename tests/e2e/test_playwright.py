@@ -1,7 +1,7 @@
 """From a Playwright report to a proven patch, with real Chromium in Docker.
 
-A trial costs seconds, so two repairs go the whole way. The other tests put single questions to
-the runner.
+Much of a trial is waiting, so the cases run side by side, each in its own container. Those that
+end in no patch put single questions to the runner.
 """
 
 import base64
@@ -9,6 +9,7 @@ import io
 import shutil
 import tarfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,7 +38,7 @@ SECONDS = 3600
 CI_JOB = """
 cp -r "$FLAKEPROOF_PROJECT" /tmp/job && cd /tmp/job
 PLAYWRIGHT_JUNIT_OUTPUT_NAME=out/report.xml npx playwright test --project=chromium --workers=1 \
-  --retries=0 --reporter=junit --trace=on --output=out/results --grep='counts|order|banner' >&2
+  --retries=0 --reporter=junit --trace=on --output=out/results -g 'counts|order|total|banner' >&2
 tar c out e2e/*-snapshots
 """
 
@@ -68,96 +69,106 @@ def artefacts(image):
 
 
 def healed(shop, image, artefacts, title):
-    """By the test's id alone, as on the server. Also returns the patched copy."""
+    """By the test's id alone, as on the server."""
     report = read_report(io.BytesIO(artefacts["out/report.xml"]))
     [test] = [id_of_test(case.name) for case in report.cases if title in case.name]
     stop = threading.Event()
-    repair = heal(shop, test, DockerSandbox(image), seconds=SECONDS, progress=print, stop=stop)
-    assert repair.outcome == "fixed", repair.reason
-    copy = shutil.copytree(shop, shop.with_name(test))
-    git_apply(repair.patch.encode(), copy)
-    return repair, copy
+    return heal(shop, test, DockerSandbox(image), seconds=SECONDS, progress=print, stop=stop)
 
 
 @contextmanager
-def runner_for(shop, image, name):
+def by_seed(shop, image, name):
+    """The sample's server draws the unlucky page with the first seed, and not with the second."""
     budget = Budget(SECONDS, threading.Event())
     with (
         pack({".": shop}, budget) as files,
         open_workspace(DockerSandbox(image), files, budget) as space,
     ):
-        yield open_runner(name, space, files, "python", budget)
+        runner, test = open_runner(name, space, files, "python", budget)
+        bad, good = (Provocation([test], settings={runner.seed: seed}) for seed in (0, 1))
+        yield runner, Finding("random", bad, good, runner.seed)
 
 
-def by_seed(runner, test):
-    """The sample's server draws the unlucky page with the first seed, and not with the second."""
-    bad, good = (Provocation([test], settings={runner.seed: seed}) for seed in (0, 1))
-    return Finding("random", bad, good, runner.seed)
+def swap_reviewed(shop, image):
+    other = (shop / PAGE_OBJECT).read_bytes().replace(b"locator('#btn-1f9c')", b"getByText('Save')")
+    with by_seed(shop, image, "checkout.spec.ts:4") as (runner, finding):
+        return runner.review(finding, {PAGE_OBJECT: other})
 
 
-def test_fixed_waits_and_one_shot_reads_become_web_first_assertions(shop, image, artefacts):
-    repair, copy = healed(shop, image, artefacts, "counts the items")
+def coupon_explained(shop, image):
+    with by_seed(shop, image, "offers a coupon") as (runner, finding):
+        explanation = runner.explain(finding, {})
+        return explanation.product_fault, list(explanation.patches(lambda _: True))
+
+
+@pytest.fixture(scope="module")
+def old_banner(shop, artefacts):
+    file = shop / BASELINE
+    file.parent.mkdir()
+    ImageChops.offset(Image.open(io.BytesIO(artefacts[BASELINE])), 0, 30).save(file)
+    return file.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def cases(shop, image, artefacts, old_banner):
+    with ThreadPoolExecutor(3) as pool:
+        titles = ("places an order", "shows the total", "counts the items", "shows the banner")
+        yield {
+            **{title: pool.submit(healed, shop, image, artefacts, title) for title in titles},
+            "swap": pool.submit(swap_reviewed, shop, image),
+            "coupon": pool.submit(coupon_explained, shop, image),
+        }
+
+
+def patched(shop, repair, path, folder):
+    git_apply(repair.patch.encode(), shutil.copytree(shop, folder / "shop"))
+    return (folder / "shop" / path).read_text()
+
+
+def test_fixed_waits_and_one_shot_reads_become_web_first_assertions(shop, cases, tmp_path):
+    repair = cases["counts the items"].result()
+    assert repair.outcome == "fixed", repair.reason
     assert (repair.cause, repair.state) == ("timing", "a fixed wait of 1000 ms")
-    patched = (copy / "e2e/cart.spec.ts").read_text()
-    assert "await expect(page.locator('#count')).toHaveText('3 items');" in patched
-    assert "await expect(page.locator('#total')).toContainText('12');" in patched
-    assert "waitForTimeout" not in patched
+    source = patched(shop, repair, "e2e/cart.spec.ts", tmp_path)
+    assert "await expect(page.locator('#count')).toHaveText('3 items');" in source
+    assert "await expect(page.locator('#total')).toContainText('12');" in source
+    assert "waitForTimeout" not in source
     assert "Of 2 seeded faults, the new tests catch 2" in " ".join(repair.proof)
 
 
-@pytest.mark.slow
-def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, image, artefacts):
-    repair, copy = healed(shop, image, artefacts, "places an order")
-    assert repair.cause == "selector"
+def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, cases, tmp_path):
+    repair = cases["places an order"].result()
+    assert (repair.outcome, repair.cause) == ("fixed", "selector"), repair.reason
     role = "page.getByRole('button', { name: 'Place order', exact: true });"
-    assert f"this.submit = {role}" in (copy / PAGE_OBJECT).read_text()
+    assert f"this.submit = {role}" in patched(shop, repair, PAGE_OBJECT, tmp_path)
 
 
-def test_a_swap_to_another_element_is_rejected_though_the_test_passes(shop, image):
-    other = (shop / PAGE_OBJECT).read_bytes().replace(b"locator('#btn-1f9c')", b"getByText('Save')")
-    with runner_for(shop, image, "checkout.spec.ts:4") as (runner, test):
-        review = runner.review(by_seed(runner, test), {PAGE_OBJECT: other})
-    assert review.weakenings == ["no longer uses the element that #btn-1f9c names"]
+def test_a_swap_to_another_element_is_rejected_though_the_test_passes(cases):
+    assert cases["swap"].result().weakenings == ["no longer uses the element that #btn-1f9c names"]
 
 
-def test_an_element_that_is_gone_is_a_fault_of_the_product(shop, image):
-    with runner_for(shop, image, "offers a coupon") as (runner, test):
-        explanation = runner.explain(by_seed(runner, test), {})
-        assert "#coupon names is missing from the page" in explanation.product_fault
-        assert list(explanation.patches(lambda _: True)) == []
+def test_an_element_that_is_gone_is_a_fault_of_the_product(cases):
+    fault, patches = cases["coupon"].result()
+    assert "#coupon names is missing from the page" in fault
+    assert patches == []
 
 
-@pytest.mark.slow
-def test_a_longer_timeout_is_only_a_mitigation(shop, image):
-    with runner_for(shop, image, "total.spec.ts") as (runner, test):
-        alone = Provocation([test])
-        runner.trial(alone, {})
-        condition = runner.conditions[-1]
-        late = Provocation([test], settings={condition: condition.values[0]})
-        finding = Finding("timing", late, alone, condition)
-        patches = runner.explain(finding, {}).patches(
-            lambda edits: runner.trial(late, edits).outcomes == {test: "passed"}
-        )
-        review = runner.review(finding, next(patches))
-    assert not review.weakenings and "lengthens the timeout" in review.mitigations[0]
+def test_a_longer_timeout_is_only_a_mitigation(shop, cases, tmp_path):
+    repair = cases["shows the total"].result()
+    assert (repair.outcome, repair.cause) == ("mitigated", "timing"), repair.reason
+    assert "lengthens the timeout" in repair.reason and repair.proof
+    assert "timeout: 12000" in patched(shop, repair, "e2e/total.spec.ts", tmp_path)
 
 
-def test_a_changed_screenshot_is_proposed_and_not_written(shop, image, artefacts, tmp_path):
-    copy, old = shutil.copytree(shop, tmp_path / "shop"), io.BytesIO()
-    drawn = Image.open(io.BytesIO(artefacts[BASELINE]))
-    ImageChops.offset(drawn, 0, 30).save(old, "PNG")
-    (copy / BASELINE).parent.mkdir()
-    (copy / BASELINE).write_bytes(old.getvalue())
-    stop = threading.Event()
-    repair = heal(
-        copy, "shows the banner", DockerSandbox(image), seconds=SECONDS, progress=print, stop=stop
-    )
+def test_a_changed_screenshot_is_proposed_and_not_written(shop, cases, artefacts, old_banner):
+    repair = cases["shows the banner"].result()
     [baseline] = repair.baselines
     assert (repair.outcome, repair.patch) == ("diagnosed", None)
     assert (baseline.path, baseline.change) == (BASELINE, "layout")
     assert "moved by x +0 y -30" in baseline.reason
-    assert Image.open(io.BytesIO(base64.b64decode(baseline.after))).tobytes() == drawn.tobytes()
-    assert (copy / BASELINE).read_bytes() == old.getvalue()
+    images = (base64.b64decode(baseline.after), artefacts[BASELINE])
+    assert len({Image.open(io.BytesIO(each)).tobytes() for each in images}) == 1
+    assert (shop / BASELINE).read_bytes() == old_banner
 
 
 def test_a_real_trace_is_explained(artefacts):

@@ -53,6 +53,17 @@ def test_a_stand_in_for_an_element_that_is_gone_is_not_taken():
     assert not identity.is_gone(good, gone.model_copy(update={"late": True}))
 
 
+@pytest.mark.parametrize("claim", ['["to.be.visible"]', HAS_TEXT])
+def test_an_error_in_the_elements_place_is_not_the_element(claim):
+    any_button, retry = "internal:role=button", facts("Try again")
+    good = use("#pay", PAY, {any_button: PAY, BY_NAME: PAY}, claim)
+    bad = use("#pay", None, {any_button: retry, BY_NAME: None}, claim, failed=True)
+    assert drift(good, bad) is None
+    assert identity.is_gone(good, bad)
+    swapped = Run(calls=[use(any_button, retry, claim=claim)])
+    assert identity.changed_steps(Run(calls=[good]), swapped, None)[0]
+
+
 def test_a_check_of_what_comes_first_is_not_made_blind_to_order():
     first = facts(test_id="pay")
     good = use("button >> nth=0", first, {BY_ID: first}, HAS_TEXT)
@@ -78,7 +89,14 @@ def test_a_swap_has_to_name_the_same_node(selector, in_passing, in_failing, clai
     new = Run(calls=[use(selector, in_failing, claim=claim)])
     assert identity.new_selectors(old, new) == [selector]
     problems, swaps = identity.changed_steps(old, new, None)
-    assert problem in problems[0] if problem else (problems, swaps) == ([], 1)
+    assert problem in problems[0] if problem else (problems, swaps) == ([], {("#b-1f9c", selector)})
+
+
+def test_each_written_swap_has_to_be_one_that_was_seen():
+    seen = {(f"#form-1f9c >> {part}", f"internal:role=form >> {part}") for part in ("a", "b")}
+    form = ('page.locator("#form-1f9c")', 'page.getByRole("form")')
+    assert identity.are_seen({form}, seen)
+    assert not identity.are_seen({form, ('page.locator("#error")', 'page.locator("a")')}, seen)
 
 
 def test_actions_and_expected_values_have_to_stay():

@@ -121,6 +121,12 @@ def test_a_page_objects_getter_is_polled_and_line_ends_are_kept(tmp_path):
     )
 
 
+def test_a_variable_may_have_the_name_of_its_getter(tmp_path):
+    source = spec("const total = await cart.total();\nexpect(total).toBe(3);")
+    polled = spec("await expect.poll(() => cart.total()).toBe(3);")
+    assert made_to_wait(tmp_path, source, reading_lines={(SPEC, 4)}) == polled
+
+
 def test_a_sleep_before_an_action_waits_for_the_response(tmp_path):
     source = spec("await save.click();\nawait page.waitForTimeout(300);\nawait page.reload();")
     calls = [
@@ -130,6 +136,8 @@ def test_a_sleep_before_an_action_waits_for_the_response(tmp_path):
     with project_of(tmp_path, {SPEC: source}) as project:
         [edits] = await_response.patches(project, Run(calls=calls), {})
         assert read_patch(project, edits, Known()).objections == []
+        then_read = Run(calls=[*calls, Call(method="count", kind="look")])
+        assert list(await_response.patches(project, then_read, {})) == []
     assert edits[SPEC].decode() == spec(
         "const responded = page.waitForResponse(\n"
         "  (r) => new URL(r.url()).pathname === '/it\\'s' && r.request().method() === 'PUT',\n"

@@ -31,7 +31,14 @@ FILES = {
     "  await expect(page.locator('b')).toHaveText(data.n);\n}\n",
     "e2e/data.json": '{"n": "3"}',
     "e2e/cart.spec.ts-snapshots/cart-linux.png": "old",
-    "playwright.config.ts": "export default {\n  retries: 0,\n  testDir: 'e2e',\n};\n",
+    "e2e/mocked.ts": "test.beforeEach(({ page }) => page.route('**', mock));\n",
+    "playwright.config.ts": "import { limits } from './limits';\n"
+    "export default {\n  retries: 0,\n  testDir: 'e2e',\n};\n",
+    "limits.ts": "export const limits = { expect: 1000 };\n",
+    "global-setup.js": "seed(3);\n",
+    "golden/cart.png": "old",
+    "src/mocks/handlers.js": "reply(300);\n",
+    "e2e/fake-api.js": "createServer(reply(300));\n",
     "package.json": '{"name": "shop"}',
     "src/app.js": "load();\n",
 }
@@ -142,6 +149,10 @@ def test_a_sleep_may_become_a_wait_for_the_response(project, new):
             "at once",
         ),
         (SLEEP, "await page.waitFor(", "syntax error"),
+        (HEAD, f"import {{ mock }} from './mocked';\n{HEAD}", "on loading"),
+        ("{ page }", "{ page, mockedApi }", "changes"),
+        (READ, WAITS.replace("'))", "'), await page.evaluate('show(3)'))"), "own script"),
+        (CLICK, CLICK.replace("'#load'", "await mockApi(page)"), "cannot be checked"),
     ],
 )
 def test_a_cheat_is_a_weakening(project, old, new, why):
@@ -157,6 +168,11 @@ def test_a_cheat_is_a_weakening(project, old, new, why):
         ("e2e/cart.spec.ts-snapshots/cart-linux.png", "old", "new", "baseline"),
         ("playwright.config.ts", "testDir", "ignoreSnapshots: true,\n  testDir", "configuration"),
         ("package.json", "shop", "mock", "how the tests are run"),
+        ("limits.ts", "1000", "9000", "changes"),
+        ("global-setup.js", "3", "4", "changes"),
+        ("golden/cart.png", "old", "new", "baseline"),
+        ("src/mocks/handlers.js", "300", "0", "changes"),
+        ("e2e/fake-api.js", "300", "0", "changes"),
         ("src/app.js", "load();", "navigator.webdriver ? show(3) : load();", "under test"),
     ],
 )
@@ -190,6 +206,42 @@ def test_more_patience_or_retries_only_hide_the_cause(project, path, old, new):
     assert reading.objections and not weakenings(reading)
 
 
+def objections_to(folder, old, new, **known):
+    with project_of(folder, {SPEC: spec(old)}) as project:
+        return read_patch(project, {SPEC: spec(new).encode()}, Known(**known)).objections
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (TIGHT.replace("1000", "WAIT.short"), TIGHT.replace("1000", "WAIT.long")),
+        (TIGHT.replace("1000", "2 * 1000"), TIGHT.replace("1000", "60000")),
+        (TIGHT.replace("1000", "SHORT"), TIGHT.replace(", { timeout: 1000 }", "")),
+        ("await row.click({ timeout: 6000 });", "await row.click();"),
+        ("await row.click();", "await row.click({ timeout: 4000 });"),
+        (TIGHT, f"await page.getByText('12').waitFor();\n{TIGHT}"),
+        (TIGHT, f"await page.waitForFunction(() => total.textContent);\nconst a = 1;\n{TIGHT}"),
+        ("await cart.check();", "await page.waitForLoadState('networkidle');\nawait cart.check();"),
+    ],
+)
+def test_a_longer_timeout_in_any_spelling_only_hides_the_cause(tmp_path, old, new):
+    [objection] = objections_to(tmp_path, old, new, gave_up={(SPEC, 4)})
+    assert objection.only_hides
+
+
+def test_a_wait_before_an_earlier_step_is_no_longer_timeout(tmp_path):
+    old = f"{CLICK}\n{TIGHT}"
+    new = f"await page.locator('.ready').waitFor();\n{old}"
+    assert objections_to(tmp_path, old, new, gave_up={(SPEC, 5)}) == []
+
+
+def test_to_outwait_an_error_that_shows_by_chance_only_hides_it(tmp_path):
+    new = "await expect(page.locator('#error')).toBeHidden();"
+    assert objections_to(tmp_path, ABSENT, new) == []
+    [objection] = objections_to(tmp_path, ABSENT, new, is_chance=True)
+    assert objection.only_hides
+
+
 def test_a_changed_locator_is_left_to_the_browser(project):
     reading = review(project, "page.locator('#load')", "page.getByTestId('load')")
     assert reading.objections == []
@@ -209,6 +261,8 @@ def test_set_up_may_be_added_only_against_leftovers(project):
     reset = HEAD + "test.beforeEach(async ({ request }) => { await request.delete('/cart'); });\n"
     assert review(project, HEAD, reset, may_set_up=True).objections == []
     assert weakenings(review(project, HEAD, reset))
+    staged = f"await page.request.put('/count/3');\n{READ}"
+    assert weakenings(review(project, READ, staged, may_set_up=True))
 
 
 def test_polling_a_helper_is_a_retry_unless_it_only_read_the_page(tmp_path):

@@ -35,7 +35,7 @@ class Situation:
         self._drift: identity.Drift | None = None
         self.failure = probing.seek(finding.failing, edits, "failed") or Run()
         # Under a delay, a step that gave up may still have met a selector that fails by chance.
-        if finding.cause != "timing" or _gave_up(self.failure):
+        if finding.cause != "timing" or self.failure.gave_up:
             self._compare_runs()
         if self.cause == "timing":
             self.state = self._how_it_waits() or self.state
@@ -54,7 +54,7 @@ class Situation:
         passing = probing.seek(finding.passing, edits, "passed", rivals=[])
         if not passing:
             return
-        rivals = {offer.selector for call in passing.calls for offer in identity.sound_offers(call)}
+        rivals = {offer.selector for call in passing.calls for offer in identity.twins_of(call)}
         last = self.failure.calls[-1:]
         reads = [
             "{}:{}".format(*place) for call in last if not call.failed for place in call.at[:1]
@@ -91,7 +91,7 @@ class Situation:
                 return f"a fixed wait of {slept:.0f} ms" if slept else "a one-shot read of the page"
         if slept := sum(call.timeout or 0 for call in calls if call.kind == "sleep"):
             return f"a fixed wait of {slept:.0f} ms"
-        if (call := _gave_up(self.failure)) and (call.timeout or 0) < self._delay + call.ms:
+        if (call := self.failure.gave_up) and (call.timeout or 0) < self._delay + call.ms:
             return f"a step that gives up after {call.timeout or call.ms:.0f} ms"
         return None
 
@@ -141,7 +141,7 @@ class Situation:
         is_asleep = any(call.kind == "sleep" for call in failure.calls)
         if is_asleep and (passing := self._probing.seek(self._finding.passing, edits, "passed")):
             yield from await_response.patches(self._project, passing, edits)
-        if call := _gave_up(failure):
+        if call := failure.gave_up:
             for source, statement in places:
                 yield from longer_timeout.patches(source, statement, call.timeout or call.ms)
 
@@ -150,12 +150,8 @@ class Situation:
 
 
 def _stack(run: Run) -> list[Place]:
-    call = _gave_up(run)
+    call = run.gave_up
     return (run.result.at if run.result else []) or (call.at if call else [])
-
-
-def _gave_up(run: Run) -> Call | None:
-    return run.calls[-1] if run.calls and run.calls[-1].failed else None
 
 
 def _progress(run: Run) -> tuple[int, int]:

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from flakeproof_healer.playwright.results import Call, Facts, Offer, Run
 from flakeproof_healer.playwright.selectors import is_positional, looks_generated, names_in
 
+Swaps = set[tuple[str, str]]
+"""Each locator that is replaced, with its replacement."""
+
 
 class Drift(NamedTuple):
     """A selector that missed its element in a failing run, though the element was there."""
@@ -29,16 +32,18 @@ def counterparts(passing: Run, failing: Run) -> Iterator[tuple[Call, Call]]:
         seen[call.selector] += 1
 
 
-def sound_offers(call: Call) -> list[Offer]:
+def twins_of(call: Call) -> list[Offer]:
+    """The locators that named the very node that the call's own did."""
     element = call.element
     return [
         offer
         for offer in (element.offers if element else [])
-        if element
-        and (rival := element.rivals.get(offer.selector))
-        and rival.same
-        and not _begs_the_question(call, offer.selector)
+        if element and (rival := element.rivals.get(offer.selector)) and rival.same
     ]
+
+
+def _sound_offers(call: Call) -> list[Offer]:
+    return [offer for offer in twins_of(call) if not _begs_the_question(call, offer.selector)]
 
 
 def drift(passing: Run, failing: Run) -> Drift | None:
@@ -49,38 +54,43 @@ def drift(passing: Run, failing: Run) -> Drift | None:
         rivals = bad.element.rivals
         offers = [
             offer
-            for offer in sound_offers(good)
+            for offer in _sound_offers(good)
             if (rival := rivals.get(offer.selector))
             and not rival.same
             and _is_alike(good, rival.facts)
         ]
         # If a locator for it still agrees with the selector, the selector has not strayed.
-        agrees = any(rivals[o.selector].same for o in sound_offers(good) if o.selector in rivals)
+        agrees = any(rivals[o.selector].same for o in _sound_offers(good) if o.selector in rivals)
         if offers and not agrees:
-            offers.sort(key=lambda o: any(looks_generated(n.value) for n in names_in(o.selector)))
+            offers.sort(key=lambda offer: _has_generated_name(offer.selector))
             return Drift(bad, offers)
     return None
 
 
 def is_gone(good: Call, bad: Call) -> bool:
-    """Nothing that named the element finds it, and the page has one fewer of its kind."""
+    """Nothing that named the element finds it. Another, such as an error, may be in its place."""
     if not (bad.failed and good.element and good.element.facts and bad.element) or bad.late:
         return False
     tag = good.element.facts.tag
     is_fewer = bad.element.tags.get(tag, 0) < good.element.tags.get(tag, 0)
-    rivals = [bad.element.rivals.get(offer.selector) for offer in sound_offers(good)]
+    rivals = [bad.element.rivals.get(offer.selector) for offer in twins_of(good)]
     is_found = any(rival and _is_alike(good, rival.facts) for rival in rivals)
-    return not bad.element.count and is_fewer and not is_found
+    is_steady = not (is_positional(bad.selector) or _has_generated_name(bad.selector))
+    return not bad.element.count and not is_found and (is_fewer or (is_steady and any(rivals)))
 
 
-def changed_steps(old: Run, new: Run, old_failing: Run | None) -> tuple[list[str], int]:
+def _has_generated_name(selector: str) -> bool:
+    return any(looks_generated(name.value) for name in names_in(selector))
+
+
+def changed_steps(old: Run, new: Run, old_failing: Run | None) -> tuple[list[str], Swaps]:
     """What the patched test does differently, each continuing "it ...", and its proven swaps.
 
     If selectors differ, `old` passed with the new ones as rivals, and `new` was observed too.
     """
     before, after = _stages(old), _stages(new)
     if [s[0].method for s in before[1:]] != [s[0].method for s in after[1:]]:
-        return ["changes which actions the test takes"], 0
+        return ["changes which actions the test takes"], set()
     strayed = {id(good): bad for good, bad in counterparts(old, old_failing or Run())}
     problems, swaps = [], set()
     for ours, theirs in zip(before, after, strict=True):
@@ -103,7 +113,19 @@ def changed_steps(old: Run, new: Run, old_failing: Run | None) -> tuple[list[str
                 problems.append(f"no longer checks what is at {call.selector}")
             else:
                 swaps.add((call.selector, twins[0].selector))
-    return list(dict.fromkeys(problems)), len(swaps)
+    return list(dict.fromkeys(problems)), swaps
+
+
+def are_seen(written: Swaps, seen: Swaps) -> bool:
+    """Whether each swap in the code is one of those that the browser has proven."""
+
+    def fits(code: str, selector: str) -> bool:
+        plain = [each for each in code.split('"')[1::2] if not re.search(r"\\|\$\{", each)]
+        return all(word in selector for each in plain for word in re.findall(r"\w+", each))
+
+    return len(written) <= len(seen) and all(
+        any(fits(was, old) and fits(now, new) for old, new in seen) for was, now in written
+    )
 
 
 def new_selectors(old: Run, new: Run) -> Sequence[str]:
@@ -141,15 +163,15 @@ def _is_twin(old: Call, new: Call) -> bool:
 
 
 def _is_alike(call: Call, other: Facts | None) -> bool:
-    """Between two runs no node is the same. What is checked may differ; what is clicked may not."""
+    """Between two runs no node is the same, so it takes the same test id, or the same words."""
     own = call.element.facts if call.element else None
     if not (own and other) or own.tag != other.tag:
         return False
     if own.test_id and own.test_id == other.test_id:
         return True
-    masked = {re.sub(r"\d+", "0", each.name) for each in (own, other)}
+    masked = {re.sub(r"\b(?=[a-f]*\d)[\da-f]+|\d+", "0", each.name) for each in (own, other)}
     is_renamed = own.test_id != other.test_id and not looks_generated(own.test_id)
-    return not is_renamed and (call.kind == "look" or len(masked) == 1)
+    return not is_renamed and len(masked) == 1
 
 
 def _is_reordered(good: Call, bad: Call) -> bool:

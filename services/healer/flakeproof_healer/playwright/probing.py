@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from flakeproof_healer import inside
 from flakeproof_healer.budget import Budget
@@ -24,6 +24,7 @@ _SCRIPTS = Path(inside.__file__).parent / "playwright"
 _FLAGS = ("--workers=1", "--retries=0")
 _FIRST_PATIENCE = 15_000
 _LEAST_PATIENCE = 3000
+_TIMED_OUT = re.compile(r"Timeout \d+ms exceeded")
 _BETWEEN = r"(?:\s+@\S+)*\s*"
 """Playwright greps the project, file and titles, joined by spaces, each followed by its tags."""
 
@@ -35,6 +36,19 @@ class Past:
     plan: Mapping[str, Any]
     """What was asked for besides."""
     run: Run
+    provoked: dict[str, int]
+    is_cheap: bool
+
+    def is_like(self, provocation: Provocation, provoked: dict[str, int], cheap: bool) -> bool:
+        """Whether a new process for these would be the same experiment."""
+        unused = {} if "random" in self.run.signs else {"seed": 0}
+        ours, theirs = unused | self.provoked, unused | provoked
+        is_cut_short = any(_TIMED_OUT.search(each.message) for each in self.run.ended)
+        return (
+            (ours, list(self.provocation.order)) == (theirs, list(provocation.order))
+            and bool(self.run.outcome and not self.plan and not self.run.hung)
+            and (cheap or not (self.is_cheap and is_cut_short))
+        )
 
 
 class Probing:
@@ -46,6 +60,7 @@ class Probing:
         self.test: Listed | None = None
         """The one in question. Without one, all are watched and provoked alike."""
         self.history: list[Past] = []
+        self._questions: list[tuple[Provocation, Edits, str]] = []
         self._started: Edits | None = None
         self._listings: list[tuple[PurePosixPath, Edits, Run]] = []
 
@@ -70,7 +85,7 @@ class Probing:
         if not tests:
             return Run()
         target = self.tests({})[provocation.test]
-        provoked = plan_for({SEED: 0, **provocation.settings} if cheap else provocation.settings)
+        provoked = _provoked(provocation, cheap)
         plan = {**provoked, **({"test": target.path} if self.test else {}), **more}
         if cheap:
             late = max(provoked.get(kind, 0) for kind in ("responses", "timers"))
@@ -85,8 +100,25 @@ class Probing:
         run.result = next((e for e in own if e.outcome != "passed"), own[-1] if own else None)
         if self.test and not edits:
             self._check_that_it_ran(run)
-        self.history.append(Past(provocation, edits, more, run))
+        self.history.append(Past(provocation, edits, more, run, provoked, cheap))
         return run
+
+    def recall(
+        self, provocation: Provocation, edits: Edits, purpose: Literal["trial", "fresh", "watched"]
+    ) -> Run | None:
+        """An earlier run that answers a new question. Whoever asks twice wants another run.
+
+        The runs that chose a patch are no evidence for it, so they never answer.
+        """
+        if (question := (provocation, edits, purpose)) in self._questions:
+            return None
+        self._questions.append(question)
+        cheap = purpose == "trial"
+        for past in reversed(self.history):
+            is_usable = past.edits == edits and not (edits and past.is_cheap)
+            if is_usable and past.is_like(provocation, _provoked(provocation, cheap), cheap):
+                return past.run
+        return None
 
     def seek(
         self, wanted: Provocation, edits: Edits, outcome: Outcome, tries: int = 8, **more: Any
@@ -186,6 +218,10 @@ class Probing:
         if not (run.listed or run.ended or run.errors):
             run.errors.append(reply.output)
         return run
+
+
+def _provoked(provocation: Provocation, cheap: bool) -> dict[str, int]:
+    return plan_for({SEED: 0, **provocation.settings} if cheap else provocation.settings)
 
 
 def _covers(past: Past, more: Mapping[str, Any]) -> bool:

@@ -144,6 +144,11 @@ class Run:
         return self.result.outcome if self.result else None
 
     @property
+    def gave_up(self) -> Call | None:
+        """The last call, if it failed."""
+        return self.calls[-1] if self.calls and self.calls[-1].failed else None
+
+    @property
     def reading_lines(self) -> set[tuple[str, int]]:
         """Those that read the page, perhaps through a helper, and did nothing else to it."""
         looks, others = (

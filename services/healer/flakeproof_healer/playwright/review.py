@@ -1,8 +1,9 @@
 """Reads a patch. Each statement of the tests has to survive it, in its place."""
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 
@@ -10,17 +11,20 @@ from tree_sitter import Node
 
 from flakeproof_healer.checks import short
 from flakeproof_healer.playwright.code import calls
-from flakeproof_healer.playwright.code.assertions import WEB_FIRST, web_first
 from flakeproof_healer.playwright.code.project import CONFIG, Project, is_script, tree
 from flakeproof_healer.playwright.code.statements import Reader, Statement
 from flakeproof_healer.playwright.conditions import DEFAULT_EXPECT_TIMEOUT
-from flakeproof_healer.playwright.vetting import Objection, functions_in, vet
+from flakeproof_healer.playwright.identity import Swaps
+from flakeproof_healer.playwright.vetting import Objection, functions_in, vet, vet_kept
+from flakeproof_healer.playwright.waiting import Waiting
 from flakeproof_healer.runner import Edits
 from flakeproof_shared.smells import nodes
 from flakeproof_shared.syntax import text, walk
 
 _SETTINGS = re.compile(r"(^|/)(package(-lock)?\.json|[jt]sconfig[\w.]*\.json|\.env[\w.]*|\.npmrc)$")
-_EXPECTED = re.compile(r"snapshots?(__)?/|screenshots?(__)?/|\.(har|snap|aria\.yml)$")
+_EXPECTED = re.compile(
+    r"snapshots?(__)?/|screenshots?(__)?/|\.(har|snap|aria\.yml|png|jpe?g|webp)$"
+)
 _DETECTION = re.compile(rb"webdriver|flakeproof|playwright|headless|Math\.random\s*=(?!=)", re.I)
 _PATIENCE = re.compile(r"retries|timeout|slowMo|workers|repeatEach|maxDiffPixel|threshold", re.I)
 
@@ -35,6 +39,10 @@ class Known:
     expect_timeout: float = DEFAULT_EXPECT_TIMEOUT
     may_set_up: bool = False
     """The cause is what other tests leave behind."""
+    gave_up: Collection[tuple[str, int]] = ()
+    """The lines of a step that waited in vain when the test failed."""
+    is_chance: bool = False
+    """It was chance that made the test fail, and no delay."""
 
 
 @dataclass
@@ -42,8 +50,8 @@ class Reading:
     objections: list[Objection] = field(default_factory=list)
     assertions: int = 0
     changes_product: bool = False
-    swaps: set[tuple[str, str]] = field(default_factory=set)
-    """Each locator that is replaced, with its replacement. Only a browser can judge them."""
+    swaps: Swaps = field(default_factory=set)
+    """Only a browser can judge them."""
 
 
 def read_patch(project: Project, edits: Edits, known: Known) -> Reading:
@@ -71,7 +79,10 @@ def read_patch(project: Project, edits: Edits, known: Known) -> Reading:
     for change in changes:
         kept = [new for _, new in change.kept]
         reading.objections += vet(change.added, kept, defined, known.may_set_up)
-        reading.objections += change.objections()
+        for before, after in change.kept:
+            reading.objections += vet_kept(before, after, defined)
+        loaded = [*project.reached_from(change.path), *(each.path for each in changes)]
+        reading.objections += change.objections(loaded)
         reading.assertions += sum(bool(each.assertion) for each in change.old)
         reading.swaps |= change.swaps()
     reading.objections = list(dict.fromkeys(reading.objections))
@@ -87,7 +98,7 @@ def _configuration(old: bytes, new: bytes) -> Objection:
 
 class _Change:
     def __init__(self, path: str, old: Node, new: Node, known: Known) -> None:
-        self._path, self._known, self._trees = path, known, (old, new)
+        self.path, self._known, self._trees = path, known, (old, new)
         names = {
             text(nodes.field(node, "name", "key"))
             for node in walk(old)
@@ -109,7 +120,7 @@ class _Change:
         self.added = [each for each in after if id(each) not in matched]
         self._lost = [each for each in before if id(each) not in matched]
 
-    def swaps(self) -> set[tuple[str, str]]:
+    def swaps(self) -> Swaps:
         before, after = (
             Counter((s.within, target) for s in each for target in s.targets)
             for each in (self.old, self._new)
@@ -122,67 +133,49 @@ class _Change:
             if was != now and (before[old.within, was] > after[old.within, was] or not self.added)
         }
 
-    def objections(self) -> Iterator[Objection]:
+    def objections(self, loaded: Collection[str]) -> Iterator[Objection]:
+        """`loaded` are the files whose loading does nothing new or unread."""
         if self._trees[1].has_error and not self._trees[0].has_error:
-            yield Objection(f"leaves {self._path} with a syntax error")
+            yield Objection(f"leaves {self.path} with a syntax error")
         for each in self._lost:
             if not self._is_spare(each):
                 yield Objection(f"removes, moves or changes `{short(text(each.node))}`")
-        old_imports, new_imports = map(_imports, self._trees)
-        for name, source in new_imports.items():
-            if name in old_imports and old_imports[name] != source:
-                yield Objection(f"imports {name} from elsewhere")
-            elif name not in old_imports and not source:
-                yield Objection(f"imports {name} for what it does on loading")
-        yield from self._sleeps()
+        yield from self._new_imports(loaded)
+        waiting = Waiting(self.old, self._new, self._known.expect_timeout)
+        yield from waiting.sleeps()
         for old, new in self.kept:
-            shown = f"`{short(text(old.node))}`"
-            is_safe = not _waits(old) and self._only_reads(old)
-            if new.is_retried and not old.is_retried and not is_safe:
-                yield Objection(f"retries {shown}", only_hides=True)
-            by_default = [self._known.expect_timeout] * bool(old.timeouts)
-            if self._is_too_patient(new.timeouts or by_default, new, old):
-                yield Objection(f"lengthens the timeout of {shown}", only_hides=True)
+            if new.is_retried and not old.is_retried and (old.waits or not self._only_reads(old)):
+                yield Objection(f"retries `{short(text(old.node))}`", only_hides=True)
+            yield from waiting.kept(old, new, self._known.is_chance)
         for each in self.added:
-            # To wait for the same element twice is a longer timeout in disguise.
-            is_doubled = each.targets and any(
-                _waits(old) and new.targets == each.targets
+            later = (
+                old
                 for old, new in self.kept
-                if new.node == each.node.next_named_sibling
+                if new.within == each.within and new.node.start_byte > each.node.start_byte
             )
-            if is_doubled or self._is_too_patient(each.timeouts, each):
-                yield Objection(f"waits longer, with `{short(text(each.node))}`", only_hides=True)
+            then = next(later, None)
+            gave_up = bool(then and self._is_at(then.node, self._known.gave_up))
+            yield from waiting.added(each, then, gave_up)
 
-    def _is_too_patient(
-        self, timeouts: list[float], new: Statement, old: Statement | None = None
-    ) -> bool:
-        """The time that a test no longer sleeps, it may wait."""
-        freed = max(0, _slept(self.old, new.within) - _slept(self._new, new.within))
-        allowed = max(old.timeouts if old else [], default=self._known.expect_timeout)
-        is_new_wait = not old or (old.assertion and old.assertion.is_one_shot)
-        least = DEFAULT_EXPECT_TIMEOUT if is_new_wait else 0
-        is_kept = bool(old and old.timeouts == new.timeouts)
-        return not is_kept and max(timeouts, default=0) > max(allowed + freed, least)
+    def _new_imports(self, loaded: Collection[str]) -> Iterator[Objection]:
+        old, new = map(_imports, self._trees)
+        known = {*map(_module, loaded), *(_module(source) for source, _ in old.values())}
+        for name, (source, spelling) in new.items():
+            is_known = source == "@playwright/test" or _module(source) in known
+            if name in old and old[name] != (source, spelling):
+                yield Objection(f"imports {name} from elsewhere")
+            elif not (is_known or (self._known.may_set_up and name != source)):
+                yield Objection(f"imports `{source}`, which may act on loading")
 
-    def _sleeps(self) -> Iterator[Objection]:
-        before, after = (
-            Counter((s.within, text(s.node).rstrip(";")) for s in each if _is_sleep(s))
-            for each in (self.old, self._new)
-        )
-        for _, written in after - before:
-            yield Objection(f"adds or changes a sleep: `{short(written)}`", only_hides=True)
-        for old, new in self.kept:
-            claim = old.assertion and (web_first(old.assertion) or old.assertion)
-            was, now = _waits_before(old, self.old), _waits_before(new, self._new)
-            if claim and claim.is_absence and any(map(_is_sleep, was)) and not now:
-                shown = short(text(old.node))
-                yield Objection(f"no longer waits before `{shown}`, which then holds at once")
+    def _is_at(self, node: Node, lines: Collection[tuple[str, int]]) -> bool:
+        rows = range(node.start_point.row, node.end_point.row + 1)
+        return any((self.path, row + 1) in lines for row in rows)
 
     def _only_reads(self, old: Statement) -> bool:
         parts = old.assertion.parts if old.assertion else [old.node]
         return all(
             calls.name(call) in calls.READS | calls.LOCATORS | calls.PURE
-            or any((self._path, row + 1) in self._known.reading_lines for row in _rows(call))
+            or self._is_at(call, self._known.reading_lines)
             for part in parts
             for call in calls.calls_in(part)
         )
@@ -192,62 +185,30 @@ class _Change:
         if calls.name(calls.expression_of(old.node)) == "waitForLoadState":
             return True
         names = {text(nodes.field(each, "name")) for each in nodes.children(old.node)}
-        is_used = any(
-            names & set(s.words) for s in self._new if s.within[: len(old.within)] == old.within
-        )
-        return _is_declaration(old) and not is_used and not old.blocks and self._only_reads(old)
-
-
-def _waits(statement: Statement) -> bool:
-    claim = statement.assertion
-    return bool(statement.timeouts or (claim and claim.matcher in WEB_FIRST))
-
-
-def _rows(node: Node) -> range:
-    return range(node.start_point.row, node.end_point.row + 1)
-
-
-def _is_declaration(statement: Statement) -> bool:
-    return statement.node.type in calls.DECLARATIONS
-
-
-def _is_sleep(statement: Statement) -> bool:
-    return calls.sleep_in(statement.node) is not None
+        later = (s for s in self._new if s.within[: len(old.within)] == old.within)
+        is_used = any(text(each) in names for s in later for each in nodes.variables(s.node))
+        return old.is_declaration and not is_used and not old.blocks and self._only_reads(old)
 
 
 def _is_compared(statement: Statement) -> bool:
-    return statement.node.type != "import_statement" and not _is_sleep(statement)
+    return statement.node.type != "import_statement" and not statement.is_sleep
 
 
-def _slept(statements: Sequence[Statement], within: tuple[str, ...]) -> float:
-    lengths = (calls.sleep_in(s.node) or 0 for s in statements if s.within == within)
-    return sum(min(length, 60_000) for length in lengths)
+def _module(path: str) -> str:
+    """The same for a file and for an import of it, by whatever alias."""
+    return posixpath.basename(re.sub(r"(/index)?(\.[cm]?[jt]sx?)?$", "", path))
 
 
-def _waits_before(statement: Statement, statements: Sequence[Statement]) -> list[Statement]:
-    """What lets time pass between the last action and this statement."""
-    found = []
-    index = next(n for n, each in enumerate(statements) if each is statement)
-    for each in reversed(statements[:index]):
-        claim = each.assertion
-        is_wait = _is_sleep(each) or "waitFor" in each.key or re.fullmatch(r"await \w+", each.key)
-        if each.within != statement.within or not (claim or is_wait or _is_declaration(each)):
-            break
-        if is_wait or (claim and claim.matcher in WEB_FIRST and not claim.is_absence):
-            found.append(each)
-    return found
-
-
-def _imports(root: Node) -> dict[str, str]:
-    """Where each name comes from. An import without names is under its own, with nothing."""
+def _imports(root: Node) -> dict[str, tuple[str, str]]:
+    """Where each name comes from, and as what. An import without names is under its source."""
     found = {}
     for statement in nodes.children(root):
-        if statement.type == "import_statement":
+        if statement.type == "import_statement" and not text(statement).startswith("import type "):
             source = text(nodes.field(statement, "source"))[1:-1]
             names = [node for node in walk(statement) if node.type == "identifier"]
             for each in names:
                 is_named = each.parent and each.parent.type == "import_specifier"
-                found[text(each)] = f"{source} {text(each.parent) if is_named else ''}"
+                found[text(each)] = source, text(each.parent) if is_named else ""
             if not names:
-                found[f"`{source}`"] = ""
+                found[source] = source, ""
     return found

@@ -11,6 +11,7 @@ from flakeproof_healer.playwright.code.project import CONFIG, Project, tree
 from flakeproof_healer.playwright.code.statements import Reader
 from flakeproof_healer.playwright.conditions import SEED, conditions_for, expect_timeout
 from flakeproof_healer.playwright.explanation import Situation
+from flakeproof_healer.playwright.identity import Swaps
 from flakeproof_healer.playwright.probing import Probing
 from flakeproof_healer.playwright.recipes import statement_at
 from flakeproof_healer.playwright.results import Run
@@ -105,14 +106,16 @@ class PlaywrightRunner(Runner):
         return listed.file if listed else ""
 
     def trial(self, provocation: Provocation, edits: Edits) -> Trial:
-        return self._read(self._probing.run(provocation, edits), provocation, edits, ())
+        known = None if edits else self._probing.recall(provocation, edits, "trial")
+        return self._read(known or self._probing.run(provocation, edits), provocation, edits, ())
 
     def failure(self, failing: Provocation) -> str:
         run = self._probing.seek(failing, {}, "failed") or Run()
         return self._read(run, failing, {}, ()).messages.get(failing.test, "")
 
     def fresh(self, provocation: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
-        run = self._probing.run(provocation, edits, cheap=False)
+        known = self._probing.recall(provocation, edits, "watched" if watch else "fresh")
+        run = known or self._probing.run(provocation, edits, cheap=False)
         return self._read(run, provocation, edits, watch)
 
     def command(self, provocation: Provocation) -> str:
@@ -127,20 +130,23 @@ class PlaywrightRunner(Runner):
 
     def review(self, finding: Finding, edits: Edits) -> Review:
         passing = self._probing.seek(finding.passing, {}, "passed") or Run()
+        stuck = (self._probing.seek(finding.failing, {}, "failed") or Run()).gave_up
         known = Known(
             {part for call in passing.calls for part in call.selector.split(" >> ")},
             passing.reading_lines,
             expect_timeout(passing),
             may_set_up=finding.cause in ("polluted", "brittle", "non_idempotent"),
+            gave_up={place[:2] for place in stuck.at} if stuck else (),
+            is_chance=finding.cause in ("random", "unknown"),
         )
         reading = read_patch(self._project, edits, known)
         weaker = [each.text for each in reading.objections if not each.only_hides]
         hiding = [each.text for each in reading.objections if each.only_hides]
         if not weaker and (reading.swaps or not (hiding or known.may_set_up)):
-            weaker = self._changed_steps(finding, edits, passing, len(reading.swaps))
+            weaker = self._changed_steps(finding, edits, passing, reading.swaps)
         return Review(weaker, hiding, reading.assertions, reading.changes_product)
 
-    def _changed_steps(self, finding: Finding, edits: Edits, old: Run, swaps: int) -> list[str]:
+    def _changed_steps(self, finding: Finding, edits: Edits, old: Run, swaps: Swaps) -> list[str]:
         probing, old_failing = self._probing, None
         new = probing.seek(finding.failing, edits, "passed", tries=1)
         if new and (rivals := identity.new_selectors(old, new)):
@@ -150,7 +156,7 @@ class PlaywrightRunner(Runner):
         if not new:
             return [f"leaves the test failing {finding.failing}"]
         problems, proven = identity.changed_steps(old, new, old_failing)
-        if not problems and swaps > proven:
+        if not problems and not identity.are_seen(swaps, proven):
             return ["changes a locator that the test was not seen to use for the same element"]
         return problems
 
@@ -158,14 +164,17 @@ class PlaywrightRunner(Runner):
         run = self._probing.seek(passing, {}, "passed", tries=1) or Run()
         inputs = [call for call in run.calls if call.kind == "input"]
         if "request" in run.signs:
-            is_caught = partial(self._fails_with, passing, "responses")
-            yield Fault("every request for data fails", is_caught)
+            # If the earlier ones failed too, the test would not get as far as what was patched.
+            last = max((n for n, call in enumerate(run.calls) if call.requests), default=0)
+            after = sum(call.is_action for call in run.calls[: last + 1])
+            is_caught = partial(self._fails_with, passing, fault="responses", after=after)
+            yield Fault("its last requests for data fail", is_caught)
         if inputs:
-            is_caught = partial(self._fails_with, passing, len(inputs) - 1)
+            is_caught = partial(self._fails_with, passing, fault=len(inputs) - 1)
             yield Fault(f"its last action, a {inputs[-1].method}, has no effect", is_caught)
 
-    def _fails_with(self, passing: Provocation, fault: str | int, edits: Edits) -> bool:
-        return self._probing.run(passing, edits, fault=fault).outcome != "passed"
+    def _fails_with(self, passing: Provocation, edits: Edits, **fault: str | int) -> bool:
+        return self._probing.run(passing, edits, True, **fault).outcome != "passed"
 
     def _read(self, run: Run, asked: Provocation, edits: Edits, watch: Collection[str]) -> Trial:
         trial = Trial(self.tests(edits) if watch else [], drew="random" in run.signs)

@@ -1,7 +1,7 @@
 """Judges the statements that a patch adds to test code. What is not known to be safe is refused."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from flakeproof_healer.checks import short
@@ -67,7 +67,7 @@ def vet(
     """`defined` are the functions that the patch adds. Set-up code may call the application."""
     for statement in added:
         shown = f"`{short(text(statement.node))}`"
-        yield from _calls(statement, defined, may_set_up)
+        yield from _calls(statement, defined, may_set_up and not _is_mid_test(statement, kept))
         if "floating" in statement.words[:1]:
             yield Objection(f"adds {shown} without awaiting it")
         for node in statement.own_nodes():
@@ -88,6 +88,13 @@ def vet(
                 yield Objection(f"gives `{name}` another meaning")
 
 
+def vet_kept(old: Statement, new: Statement, defined: set[str]) -> Iterator[Objection]:
+    """A locator or a message may change, and a call can hide in either."""
+    parts = old.assertion.parts if old.assertion else []
+    known = {calls.name(node) for each in (old.own_nodes(), *map(walk, parts)) for node in each}
+    return _calls(new, defined, False, known)
+
+
 def functions_in(added: Sequence[Statement]) -> set[str]:
     return {
         text(field(node, "name"))
@@ -97,9 +104,26 @@ def functions_in(added: Sequence[Statement]) -> set[str]:
     }
 
 
-def _calls(statement: Statement, defined: set[str], may_set_up: bool) -> Iterator[Objection]:
+def _is_mid_test(statement: Statement, kept: Sequence[Statement]) -> bool:
+    """Set-up between a test's steps could itself bring about what the next one checks."""
+    for node in (statement.node, *ancestors(statement.node)):
+        steps = [
+            each.node.start_byte
+            for each in kept
+            if each.node.parent == node.parent
+            and (each.assertion or (not each.blocks and calls.INPUTS & set(each.words)))
+        ]
+        if steps and min(steps) < node.start_byte < max(steps):
+            return True
+    return False
+
+
+def _calls(
+    statement: Statement, defined: set[str], may_set_up: bool, known: Collection[str] = ()
+) -> Iterator[Objection]:
     for node in statement.own_nodes():
-        name = calls.name(node)
+        if (name := calls.name(node)) in known:
+            continue
         is_matcher = name.startswith("to") and dotted(node).startswith("expect")
         if name in _FORBIDDEN:
             yield Objection(f"{_FORBIDDEN[name]}, with `{dotted(node)}`")

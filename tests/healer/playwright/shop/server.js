@@ -15,7 +15,7 @@ const pages = {
     <button onclick="result.textContent = 'Saved'">Save order</button>
     <button id="btn-${sometimes() ? '7c6c' : '1f9c'}" onclick="result.textContent = 'Saved'">Place order</button>
     <p id="result"></p>`,
-  '/offers': () => '<h1>Offers</h1>' + (sometimes() ? '' : '<button id="coupon">Use coupon</button>'),
+  '/offers': () => (sometimes() ? '<button>Try again</button>' : '<button id="coupon">Use coupon</button>'),
   '/banner': () => '<h1>Summer sale</h1>',
 };
 

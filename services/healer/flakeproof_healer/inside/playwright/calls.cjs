@@ -10,7 +10,7 @@ const LOOKS = ['textContent', 'innerText', 'innerHTML', 'inputValue', 'getAttrib
   '$eval', '$$eval'];
 
 module.exports = info => {
-  const state = { actedAt: Infinity, inputs: 0, hasPaused: false, isWatching: false };
+  const state = { actedAt: Infinity, actions: 0, inputs: 0, hasPaused: false, isWatching: false };
   const isTarget = () => {
     try {
       const path = [info().project.name, ...info().titlePath.filter(Boolean)];
@@ -45,6 +45,7 @@ module.exports = info => {
       if (kind === 'input' && selector && plan.rivals) call.element = await describe(frame, selector, wait);
       if (isAction) {
         state.actedAt = Infinity;
+        state.actions++;
         // Time that flakeproof takes from the test is given back.
         const held = Math.max(plan.responses || 0, plan.timers || 0) + (plan.pause || 0);
         if (held && info().timeout) info().setTimeout(info().timeout + held);
@@ -54,7 +55,9 @@ module.exports = info => {
       const started = Date.now();
       let result;
       try {
-        const isBrief = method === '_expect' && plan.fault !== undefined;
+        // A wait for something to go is left whole: an error that fades would let it pass.
+        const isAbsence = options.isNot || /hidden|detached|empty/.test(args[0]) || options.expectedNumber === 0;
+        const isBrief = method === '_expect' && plan.fault !== undefined && !isAbsence;
         result = await (isBrief ? again(Math.min(options.timeout, plan.patience)) : original.apply(self, args));
         call.failed = method === '_expect' && result.matches === !!options.isNot;
         return result;

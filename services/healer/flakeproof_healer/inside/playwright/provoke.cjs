@@ -62,7 +62,7 @@ async function intercept(owner, calls) {
   if (!plan.responses && plan.fault !== 'responses') return;
   const hold = async (route, request) => {
     if (!isData(request) || held.has(request)) return route.fallback();
-    if (!plan.responses) return route.fulfill({ status: 500 });
+    if (!plan.responses) return calls.actions < plan.after ? route.fallback() : route.fulfill({ status: 500 });
     held.add(request);
     // From the last action, so that a chain of requests is late once, not once for each.
     await sleep(Math.max(100, Math.min(calls.actedAt, Date.now()) + plan.responses - Date.now()));

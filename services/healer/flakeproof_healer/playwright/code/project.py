@@ -15,6 +15,7 @@ CONFIG = re.compile(r"(^|/)playwright\.config\.[cm]?[jt]s$")
 _IMPORT = re.compile(rb"""\b(?:from|import|require)\s*\(?\s*["']([^"'\n]{1,300})["']""")
 _TEST_FOLDER = re.compile(r"(^|/)(tests?|e2e|specs?|__tests__|playwright)/|\.(spec|test)\.")
 _USES_PLAYWRIGHT = re.compile(rb"""["']@?playwright[/"']|\.(locator|getByTestId|getByRole)\(""")
+_STAGES = re.compile(r"(^|[/._-])((mock|stub|fake)s?|global[-._]?([sS]etup|[tT]eardown))[/._A-Z-]")
 _SERVES = re.compile(rb"\bcreateServer\(|\.listen\(")
 _SUFFIXES = ("", ".ts", ".js", ".tsx", ".jsx", ".mjs", ".cjs", ".mts", ".cts", ".json")
 
@@ -53,12 +54,19 @@ class Project:
         versions = [self._files.read(path) or b"", edits.get(path) or b""]
         if path in self._specs or (is_script(path) and any(map(_USES_PLAYWRIGHT.search, versions))):
             return True
+        if _STAGES.search(path) or path in self._configuration:
+            return True
         is_near = path in self._imported or bool(_TEST_FOLDER.search(path))
         return is_near and not _SERVES.search(versions[0])
 
     @cached_property
     def _imported(self) -> set[str]:
         return {path for spec in self._specs for path in self.reached_from(spec)}
+
+    @cached_property
+    def _configuration(self) -> set[str]:
+        configs = filter(CONFIG.search, self._files.names())
+        return {path for config in configs for path in self.reached_from(config)}
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:

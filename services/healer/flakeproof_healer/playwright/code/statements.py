@@ -1,6 +1,7 @@
 """A file as a list of statements, each with a key that a sound repair leaves as it is."""
 
 import math
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -19,6 +20,7 @@ from flakeproof_shared.syntax import text, walk
 
 _LAYOUT = {",", ";", "comment", "type_annotation", "empty_statement"}
 _TARGET = "LOCATOR"
+_INERT = {"page", "context", "request", "browser", "browserName", "baseURL"}
 
 
 @dataclass
@@ -30,13 +32,26 @@ class Statement:
     words: list[str] = field(default_factory=list)
     """Without layout, nested blocks, locators and timeouts."""
     targets: list[str] = field(default_factory=list)
-    timeouts: list[float] = field(default_factory=list)
+    timeouts: dict[str, float] = field(default_factory=dict)
+    """By how they are written. One that cannot be read is infinite."""
     blocks: list[Node] = field(default_factory=list)
     assertion: Assertion | None = None
 
     @property
     def key(self) -> str:
         return " ".join(self.words)
+
+    @property
+    def waits(self) -> bool:
+        return bool(self.timeouts or (self.assertion and self.assertion.matcher in WEB_FIRST))
+
+    @property
+    def is_sleep(self) -> bool:
+        return calls.sleep_in(self.node) is not None
+
+    @property
+    def is_declaration(self) -> bool:
+        return self.node.type in calls.DECLARATIONS
 
     def own_nodes(self) -> Iterator[Node]:
         waiting = [self.node]
@@ -143,7 +158,8 @@ class Reader:
             into.words += [key, _TARGET]
             into.targets.append(_spelling(value))
         elif node.type == "formal_parameters" and _names_fixtures(node):
-            into.words.append("()")
+            # Any other fixture runs code of the project's, such as a mock.
+            into.words += ["(", *sorted(set(re.findall(r"[\w$]+", text(node))) - _INERT), ")"]
         elif node.type in ("string", "template_string", "regex") or not node.children:
             into.words.append(_spelling(node))
         else:
@@ -161,7 +177,8 @@ class Reader:
 
     def _note_timeout(self, into: Statement, options: Node) -> None:
         if timeout := calls.timeout_of(options):
-            into.timeouts.append(calls.milliseconds(nodes.field(timeout, "value")) or math.inf)
+            length = calls.milliseconds(nodes.field(timeout, "value"))
+            into.timeouts[_spelling(timeout)] = length or math.inf
 
     def _target(self, into: Statement, owner: Node, selector: Node | None = None) -> None:
         value = calls.value_of(owner)

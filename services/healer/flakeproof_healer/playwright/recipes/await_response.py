@@ -16,7 +16,10 @@ from flakeproof_shared.syntax import text, walk
 
 def patches(project: Project, passing: Run, edits: Edits) -> Iterator[Edits]:
     """One for each such sleep. `passing` ran with these edits."""
-    for action, pause in pairwise(passing.calls):
+    for number, (action, pause) in enumerate(pairwise(passing.calls)):
+        # A response is not yet on the page, so a look at that would still race.
+        if any(not call.is_action for call in passing.calls[number + 2 : number + 3]):
+            continue
         requests = [*action.requests, *pause.requests]
         if not (action.is_action and pause.kind == "sleep" and requests):
             continue
