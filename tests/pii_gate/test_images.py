@@ -13,12 +13,13 @@ def test_each_image_is_passed_or_held_with_its_reason():
     clean, dirty, text = (b64encode(e).decode() for e in (b"\x89PNG", b"\x89PNG dirty", b"text"))
     about = {"path": "a.png", "replaces": "0" * 64, "change": "noise", "reason": "r"}
     baselines = [
-        Baseline(**about, before=dirty, after=clean),
-        Baseline(**about, after=text, difference="jane@corp.internal"),
+        Baseline(**about, before=dirty, after=clean, difference=clean),
+        Baseline(**about, after=text),
+        Baseline(**about, difference="jane@corp.internal"),
     ]
     test = {"repo": "shop", "test_id": "0" * 16, "name": "t", "commit": "c", "sandbox": "docker"}
     repair = RepairFinished(**test, outcome="diagnosed", reason="r", baselines=baselines)
     cleared = without_held_images(repair, gate)
-    assert cleared.baselines == [Baseline(**about, after=clean), Baseline(**about)]
+    assert cleared.baselines == [Baseline(**about, after=clean), *[Baseline(**about)] * 2]
     reasons = [each.partition(": ")[2] for each in cleared.held]
-    assert reasons == ["it shows SECRET", "it is not a PNG", "it is not base64"]
+    assert reasons == [*["it shows SECRET"] * 2, "it is not a PNG", "it is not base64"]

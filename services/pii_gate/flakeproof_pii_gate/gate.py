@@ -29,8 +29,12 @@ def without_held_images(message: Announcement, gate: ImageGate) -> Announcement:
         return message
     baselines, held = [], list(message.held)
     for baseline in message.baselines:
+        last = None
         for name in ("before", "after", "difference"):
-            if (png := getattr(baseline, name)) and (reason := _why_held(png, gate)):
+            # The difference shows the other two, too faintly for the gate but not for a person.
+            inherited, png = name == "difference" and last, getattr(baseline, name)
+            if png and (reason := inherited or _why_held(png, gate)):
+                last = reason
                 baseline = baseline.model_copy(update={name: None})
                 held.append(f"a baseline's `{name}`: {reason}")
         baselines.append(baseline)

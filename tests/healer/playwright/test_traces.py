@@ -100,9 +100,14 @@ def _texts(node):
     return [node] if isinstance(node, str) else [t for child in node[2:] for t in _texts(child)]
 
 
-def zipped(files):
+def damaged(compression):
+    data = zipped({"test.trace": str(list(range(99)))}, compression).getvalue()
+    return io.BytesIO(data[:60] + b"\xff" * 9 + data[69:])
+
+
+def zipped(files, compression=zipfile.ZIP_DEFLATED):
     data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(data, "w", compression) as archive:
         for name, content in files.items():
             archive.writestr(name, content)
     return data
@@ -201,6 +206,26 @@ def test_nothing_personal_or_secret_is_quoted():
     assert not any(part in said for part in ("a1B2", "jane", "tulip", "opensesame", "sid=", "kim"))
 
 
+@pytest.mark.parametrize(
+    "recording",
+    [
+        Recording().step("expect", "a", MISMATCH.replace("0", "plum"), expression="to.have.value"),
+        Recording(["P", {}, "plum"]).step("fill", "#api-key", value="plum").mismatch(),
+        Recording(["P", {}, "plum"])
+        .step("click", "#pin")
+        .step("keyboardType", text="plum")
+        .mismatch(),
+        Recording().request("/reset/plum3Qp9XbT7mWc2LrV8nHd4Ys").mismatch(),
+        Recording().step("goto", "", TIMEOUT, url="/login?otp=plum"),
+        Recording().step("click", "a", TIMEOUT, ["locator resolved to <textarea>plum</textarea>"]),
+        Recording().step("click", "a", TIMEOUT, ['locator resolved to <a href="?c=plum">Go</a>']),
+    ],
+)
+def test_a_value_that_the_gate_could_not_know_is_not_quoted(recording):
+    explained = recording.explained()
+    assert explained.failed and "plum" not in explained.model_dump_json()
+
+
 def test_a_trace_without_the_test_runner_or_in_a_folder_is_read():
     recording = Recording(BUTTON).step("click", "#btn-1f9c", TIMEOUT)
     del recording.files["test.trace"]
@@ -215,6 +240,9 @@ def test_a_trace_without_the_test_runner_or_in_a_folder_is_read():
         (zipped({"report.xml": ""}), "no Playwright trace"),
         (zipped({"a/test.trace": "", "b/test.trace": ""}), "several traces"),
         (zipped({"test.trace": ""}), "no action"),
+        (zipped({"results/trace.zip": ""}), "unpack it"),
+        (damaged(zipfile.ZIP_BZIP2), "damaged"),
+        (damaged(zipfile.ZIP_LZMA), "damaged"),
         (zipped({"test.trace": "[" * 100_000 + "\n"}), "not JSON"),
         (zipped({"test.trace": "\n" * 3_000_000}), "larger than 2 MiB"),
     ],

@@ -12,7 +12,7 @@ MOST_NODES = 1_000_000
 _ENOUGH_TEXT = 1000
 _UNSEEN = {"head", "script", "style", "noscript", "svg"}
 _CONTROLS = {"a", "button", "input", "select", "textarea", "dialog", "iframe"}
-_SHOWN = ("id", "class", "role", "name", "type", "aria-label", "aria-busy", "disabled", "hidden")
+SHOWN = ("id", "class", "role", "name", "type", "aria-label", "aria-busy", "disabled", "hidden")
 
 
 @dataclass(eq=False)
@@ -28,7 +28,7 @@ class Element:
 
     def markup(self, test_id: str) -> str:
         """Never what was typed into it."""
-        names = [name for name in (*_SHOWN, test_id) if name in self.attributes]
+        names = [name for name in (*SHOWN, test_id) if name in self.attributes]
         shown = "".join(f' {name}="{self.attributes[name]}"' for name in names)
         return f"<{self.tag}{shown}>{'' if self.tag == 'textarea' else self.text}"
 

@@ -7,9 +7,10 @@ from typing import IO
 from flakeproof_healer.playwright.traces.causes import Judgement, judge, locator_for
 from flakeproof_healer.playwright.traces.dom import Element
 from flakeproof_healer.playwright.traces.failure import Failure, failure_in
+from flakeproof_healer.playwright.traces.hiding import typed_secrets, without_tokens, without_values
 from flakeproof_healer.playwright.traces.reading import Trace
 from flakeproof_shared.messages.base import Record
-from flakeproof_shared.redaction import Redactor, bare_links
+from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.vocabulary import Cause
 
 _MOST_ELEMENTS = 60
@@ -50,7 +51,7 @@ def explain(file: IO[bytes], redactor: Redactor) -> Explained:
             failed=False, cause="unknown", kind="passed", evidence=["The trace shows no failure."]
         )
     values = fields.model_dump() | {"test": trace.title}
-    secrets = _typed_secrets(trace)
+    secrets = typed_secrets(trace)
 
     def clean(texts: list[str]) -> list[str]:
         """Shortened last: half a secret would escape redaction."""
@@ -58,7 +59,7 @@ def explain(file: IO[bytes], redactor: Redactor) -> Explained:
             texts = [text.replace(secret, "***") for text in texts]
         return [
             "\n".join(map(_shortened, text.splitlines()[:_MOST_LINES]))
-            for text in redactor.redact([bare_links(text) for text in texts])
+            for text in redactor.redact([without_tokens(text) for text in texts])
         ]
 
     for name, value in values.items():
@@ -71,21 +72,6 @@ def _shortened(line: str) -> str:
     return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
 
 
-def _typed_secrets(trace: Trace) -> list[str]:
-    """A password has no shape by which the gate could know it."""
-    return [
-        typed
-        for call in trace.calls
-        if call.method in ("fill", "type")
-        and len(typed := call.params.text("value") or call.params.text("text")) > 3
-        and re.search(
-            r"passw|pwd|secret|token|\bpin\b",
-            " ".join([call.params.text("selector"), *(x for x in call.log if "resolved" in x)]),
-            re.I,
-        )
-    ]
-
-
 def _fields(failure: Failure, judgement: Judgement) -> Explained:
     test_id, meant = failure.trace.test_id_attribute, judgement.element
     place = failure.stack[0] if failure.stack else None
@@ -95,7 +81,7 @@ def _fields(failure: Failure, judgement: Judgement) -> Explained:
         for request in failure.pending[:_MOST_REQUESTS]
     ]
     failed = [f"{r}: {r.failure or r.status}" for r in failure.failed[:_MOST_REQUESTS]]
-    error = _without_values(failure.message.partition("Call log:")[0].strip())
+    error = without_values(failure.message.partition("Call log:")[0].strip(), failure)
     evidence = [
         judgement.reason,
         *_facts(failure, error),
@@ -134,7 +120,7 @@ def _action(failure: Failure) -> str:
         return f"expect {named[0] if named else expression}" if named or call else ""
     if call.method.lower().strip("_") in ("waitforeventinfo", "waitinfo"):
         return f"wait for {call.params['info'].text('event') or call.params.text('event')}".strip()
-    return f"{call.method} {call.params.text('url')}".strip()
+    return f"{call.method} {re.split('[?#]', call.params.text('url'))[0]}".strip()
 
 
 def _facts(failure: Failure, error: str) -> Iterator[str]:
@@ -148,15 +134,10 @@ def _facts(failure: Failure, error: str) -> Iterator[str]:
         yield f"The selector {failure.selector} never resolved to an element."
     elif failure.resolved:
         found = [line.partition("resolved to ")[2] for line in failure.log if "resolved to" in line]
-        shown = _without_values(found[-1]) if found else "an element"
+        shown = without_values(found[-1], failure) if found else "an element"
         yield f"The selector resolved to {shown}"
     covered = [line for line in failure.log if "intercepts pointer events" in line]
-    yield from map(_without_values, covered[-1:])
-
-
-def _without_values(text: str) -> str:
-    """Nor a word that Playwright cut short, which may be a secret that the gate would not know."""
-    return re.sub(r' value="[^"]{0,999}"|[^\s<>"]{12,999}(?=…)', "", text)
+    yield from (without_values(line, failure) for line in covered[-1:])
 
 
 def _outline(failure: Failure, meant: Element | None) -> list[str]:

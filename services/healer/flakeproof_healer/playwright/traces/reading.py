@@ -1,6 +1,7 @@
 """Reads a trace.zip: lines of JSON from the test runner, and from each browser context."""
 
 import json
+import lzma
 import math
 import zipfile
 import zlib
@@ -17,7 +18,15 @@ from flakeproof_shared.reports.report import without_colour
 MOST_BYTES = 512 << 20
 MOST_LINE_BYTES = 64 << 20
 OLDEST_VERSION = 4
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass
@@ -89,6 +98,8 @@ class Trace:
         folders = {name.rpartition("/")[0] for name in names}
         if len(folders) != 1:
             holds = "several traces" if folders else "no .trace file, so it is no Playwright trace"
+            if not folders and any(name.endswith(".zip") for name in self._zip.namelist()):
+                holds = "other zips; unpack it, and name the trace.zip of one test"
             raise BadInput(f"the zip holds {holds}")
         self._folder = folders.pop()
         for name in names:
