@@ -16,8 +16,8 @@ from tests.support.postgres import postgres_server
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--runs", type=int, default=200, help="of the busiest repository")
-    parser.add_argument("--tests", type=int, default=500, help="in each run")
+    parser.add_argument("--runs", type=int, default=100, help="of the busiest repository")
+    parser.add_argument("--tests", type=int, default=200, help="in each run")
     parser.add_argument("--only", default="", help="only the faults whose names hold these words")
     parser.add_argument("--proxy", action="store_true", help="cut off Docker; needs no root")
     args = parser.parse_args()

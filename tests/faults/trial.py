@@ -94,13 +94,15 @@ class World:
 
     def _undisturbed(self):
         folder = self.folder / "undisturbed"
-        with nats_cluster(folder, size=1) as server:
-            with Fleet(folder, server, _JUDGING, 1, {}, self.plan.constants).running() as fleet:
-                fleet.wait_until_ready()
-                for upload in chain(self.load, self.bulk, self.quiet, self.flake):
-                    fleet.upload(upload)
-                outcome.wait_until_idle(server, _JUDGING, self.plan.quiet_seconds, PATIENCE)
-                return outcome.Listener(server).last_word() | outcome.shown(fleet, self.repos)
+        with (
+            nats_cluster(folder, size=1) as server,
+            Fleet(folder, server, _JUDGING, 1, {}, self.plan.constants).running() as fleet,
+        ):
+            fleet.wait_until_ready()
+            for upload in chain(self.load, self.bulk, self.quiet, self.flake):
+                fleet.upload(upload)
+            outcome.wait_until_idle(server, _JUDGING, self.plan.quiet_seconds, PATIENCE)
+            return outcome.Listener(server).last_word() | outcome.shown(fleet, self.repos)
 
     def _start(self, stack):
         self.github = stack.enter_context(github_api.GitHubApi(self.folder / "github"))

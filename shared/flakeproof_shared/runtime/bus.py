@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import IO, TypeVar
 
 import nats.errors
@@ -23,7 +23,8 @@ from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, l
 T = TypeVar("T")
 
 _IN_FLIGHT = 64
-_REDACTION_SECONDS = 20
+# The first wait is short, since a request is lost when the gate or a server dies.
+_REDACTION_SECONDS = (4, 20)
 _INSPECTION_SECONDS = 150
 # A character can take six bytes as JSON, and its placeholder more.
 _REDACTION_CHARS = queues.INLINE_BYTES // 8
@@ -102,9 +103,8 @@ class Bus:
 
     def _redact(self, texts: list[str]) -> list[str]:
         request = RedactionRequest(texts=texts).model_dump_json().encode()
-        answer = self.call(
-            lambda: self.connection.request(subjects.REDACT, request, timeout=_REDACTION_SECONDS)
-        )
+        waits = chain(_REDACTION_SECONDS, repeat(_REDACTION_SECONDS[-1]))
+        answer = self.call(lambda: self.connection.request(subjects.REDACT, request, next(waits)))
         reply = RedactionReply.parse(answer.data)
         if reply.refusal:
             raise BadInput(f"the gate could not scan the text: {reply.refusal}")

@@ -55,8 +55,7 @@ class Consumer:
                 await self._settle_alone(self._in_hand[0])
                 del self._in_hand[:1]
             if self.handler.queue is not queues.REPAIRS:
-                fitting = int(taken * BATCH_SECONDS / (time.monotonic() - began + 1e-6))
-                self.batch_size = max(min(fitting, 4 * self.batch_size, _BATCH_MESSAGES), 1)
+                self._resize(taken / (time.monotonic() - began + 1e-6))
         except Stopped:
             await self._hand_back()
         except Exception:
@@ -85,6 +84,11 @@ class Consumer:
             self.handler.count("handed_back", [_delivery(message)], 0)
             with suppress(nats.errors.Error):
                 await message.nak()
+
+    def _resize(self, a_second: float) -> None:
+        # A few may take longer, or a slow commit would keep every batch at one message.
+        fitting = max(a_second * BATCH_SECONDS, min(a_second * 8 * BATCH_SECONDS, 8))
+        self.batch_size = max(min(int(fitting), 4 * self.batch_size, _BATCH_MESSAGES), 1)
 
     async def _fill_batch(self, waiting: int) -> None:
         room = self.batch_size - 1
