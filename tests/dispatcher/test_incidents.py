@@ -99,7 +99,7 @@ def test_a_related_incident_is_a_hint_that_changes_no_verdict(world):
     hints.note(hint)
     hints.note(hint.model_copy(update={"incidents": []}))
     issued = next(each for each in world.public if isinstance(each, VerdictIssued))
-    hinted, other = hints.added_to(issued).failures
+    hinted, other = hints.added_to(issued.repo, [issued])[0].failures
     assert (hinted.verdict, other) == ("defect", issued.failures[1])
     assert hinted.evidence[-1].startswith("hint: it resembles OPS-1")
 

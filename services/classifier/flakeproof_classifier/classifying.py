@@ -1,5 +1,6 @@
 """Gives every failure of a run its verdict: by history, rules, precedent, or else the model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # These keep one bad run from holding up the verdicts behind it, or spending the day's budget.
 QUESTIONS_PER_RUN = 10
 SEARCHES_PER_RUN = 200
+_OCCURRENCE = tuple(Occurrence.model_fields)
 
 
 class Classifier:
@@ -42,12 +44,16 @@ class Classifier:
         self._questions = self._searches = 0
 
     def classify(self, run: RunScored) -> VerdictIssued:
-        self._questions = self._searches = 0
+        return self.classify_all([run])[0]
+
+    def classify_all(self, runs: Sequence[RunScored]) -> list[VerdictIssued]:
+        """They are of one repository."""
         if self.precedents:
-            settled = (
-                (s.failure, s.finding) for s in run.failures if isinstance(s.finding, Decision)
-            )
-            self.precedents.remember(run.repo, settled)
+            self.precedents.remember(runs)
+        return list(map(self._issue, runs))
+
+    def _issue(self, run: RunScored) -> VerdictIssued:
+        self._questions = self._searches = 0
         failures = []
         for scored in run.failures:
             failure, decision = scored.failure, scored.finding
@@ -59,7 +65,7 @@ class Classifier:
             failures.append(
                 FailureVerdict(
                     **vars(decision),
-                    **{name: getattr(scored, name) for name in Occurrence.model_fields},
+                    **{name: getattr(scored, name) for name in _OCCURRENCE},
                     test_id=failure.test_id,
                     name=failure.name,
                     message=failure.message,

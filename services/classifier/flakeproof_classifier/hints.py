@@ -25,19 +25,18 @@ class Hints:
                 row = {**key, "at": at, "body": related.model_dump_json()}
                 connection.execute(insert(table), row)
 
-    def added_to(self, issued: VerdictIssued) -> VerdictIssued:
-        ours = select(self.table).filter_by(repo=issued.repo)
+    def added_to(self, repo: str, issued: list[VerdictIssued]) -> list[VerdictIssued]:
+        ours = select(self.table).filter_by(repo=repo)
         with self.database.reading() as connection:
+            hinted = set(connection.scalars(select(self.table.c.test_id).filter_by(repo=repo)))
+            failed = {each.test_id for run in issued if hinted for each in run.failures}
             known = {
                 (row.test_id, row.signature): [
                     f"{HINT}{each}" for each in IncidentsRelated.parse(row.body).incidents
                 ]
-                for ids in batches({each.test_id for each in issued.failures})
+                for ids in batches(hinted & failed)
                 for row in connection.execute(ours.where(self.table.c.test_id.in_(ids)))
             }
-        failures = [
-            each.model_copy(update={"evidence": each.evidence + hints}) if hints else each
-            for each in issued.failures
-            for hints in [known.get((each.test_id, each.signature))]
-        ]
-        return issued.model_copy(update={"failures": failures})
+        if not known:
+            return issued
+        return [run.with_evidence(lambda f: known.get((f.test_id, f.signature))) for run in issued]

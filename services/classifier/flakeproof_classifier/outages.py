@@ -20,22 +20,22 @@ class Outages:
                 row = {"repo": repo, "revision": news.revision, "body": news.model_dump_json()}
                 connection.execute(insert(table), row)
 
-    def added_to(self, issued: VerdictIssued) -> VerdictIssued:
-        if not (issued.failures and issued.started):
-            return issued
+    def added_to(self, repo: str, issued: list[VerdictIssued]) -> list[VerdictIssued]:
         with self.database.reading() as connection:
-            body = connection.scalar(select(self.table.c.body).filter_by(repo=issued.repo))
-        said = {
-            signature: f"{each.dependency} has been failing tests since {each.since:%F %R} UTC"
-            for each in (DependenciesDegraded.parse(body).outages if body else [])
-            if each.since <= issued.started
-            and not (each.recovered and each.recovered <= issued.started)
-            for signature in each.signatures
-        }
-        failures = [
-            each.model_copy(update={"evidence": [*each.evidence, said[each.signature]]})
-            if each.signature in said
-            else each
-            for each in issued.failures
-        ]
-        return issued.model_copy(update={"failures": failures})
+            body = connection.scalar(select(self.table.c.body).filter_by(repo=repo))
+        if not body:
+            return issued
+        news = DependenciesDegraded.parse(body)
+        return [_with_outages(run, news) for run in issued]
+
+
+def _with_outages(run: VerdictIssued, news: DependenciesDegraded) -> VerdictIssued:
+    said = {
+        signature: [f"{each.dependency} has been failing tests since {each.since:%F %R} UTC"]
+        for each in news.outages
+        if run.started
+        and each.since <= run.started
+        and not (each.recovered and each.recovered <= run.started)
+        for signature in each.signatures
+    }
+    return run.with_evidence(lambda failure: said.get(failure.signature))

@@ -2,15 +2,16 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from flakeproof_shared.database import Database
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.database.words import WordIndex
 from flakeproof_shared.messages.runs import Failure
-from flakeproof_shared.messages.verdicts import Decision
+from flakeproof_shared.messages.verdicts import Decision, RunScored
 from flakeproof_shared.vocabulary import Verdict
 
 LEAST_SIMILARITY = 0.75
@@ -18,6 +19,7 @@ WORDS = WordIndex("precedents", ("words",))
 
 _KEPT_SECONDS = 90 * 86_400
 _MOST_A_RUN = 200
+_COLUMNS = "repo key name verdict by_person words noted"
 _WORD = re.compile(r"\b[^\W\d_]{3,30}\b")
 
 
@@ -32,29 +34,27 @@ class Precedents:
     def __init__(self, database: Database) -> None:
         self.database, self.table = database, database.tables["precedents"]
 
-    def remember(self, repo: str, decided: Iterable[tuple[Failure, Decision]]) -> None:
-        """A person's word on a failure is replaced only by a person's."""
-        ranked = sorted(decided, key=lambda pair: pair[1].decided_by == "person")[-_MOST_A_RUN:]
-        latest = {f"{failure.test_id} {failure.signature}": (failure, d) for failure, d in ranked}
+    def remember(self, runs: Sequence[RunScored]) -> None:
+        """They are of one repository. A person's word is replaced only by a person's."""
+        repo, columns = runs[0].repo, self.table.c
+        decided = sorted((pair for run in runs for pair in _decided(run)), key=_by_person)
+        latest = {f"{failure.test_id} {failure.signature}": (failure, d) for failure, d in decided}
         if not latest:
             return
-        ours = self.table.c.repo == repo
+        known = select(columns.key, columns.verdict, columns.by_person).filter_by(repo=repo)
         with self.database.writing(repo) as connection:
-            for row in connection.execute(
-                select(self.table).where(ours, self.table.c.key.in_(latest))
-            ):
-                decision = latest[row.key][1]
-                by_person = decision.decided_by == "person"
-                if row.by_person > by_person or (row.verdict, row.by_person) == (
-                    decision.verdict,
-                    by_person,
-                ):
-                    del latest[row.key]
-            if latest:
-                connection.execute(delete(self.table).where(ours, self.table.c.key.in_(latest)))
-                connection.execute(
-                    insert(self.table), [_row(repo, key, *each) for key, each in latest.items()]
-                )
+            outdated = []
+            for key, verdict, by_person in connection.execute(known.where(columns.key.in_(latest))):
+                now = latest[key][1].verdict, _by_person(latest[key])
+                if by_person > now[1] or (verdict, by_person) == now:
+                    del latest[key]
+                else:
+                    outdated.append(key)
+            if outdated:
+                ours = delete(self.table).filter_by(repo=repo)
+                connection.execute(ours.where(columns.key.in_(outdated)))
+            rows = (_row(repo, key, *each) for key, each in latest.items())
+            insert_rows(connection, self.table, _COLUMNS, rows)
 
     def like(self, repo: str, failure: Failure) -> list[Precedent]:
         """People's corrections if any are alike, else history's verdicts on other tests."""
@@ -87,16 +87,18 @@ class Precedents:
             connection.execute(delete(self.table).where(old, ~self.table.c.by_person))
 
 
-def _row(repo: str, key: str, failure: Failure, decision: Decision) -> dict[str, object]:
-    return {
-        "repo": repo,
-        "key": key,
-        "name": failure.name,
-        "verdict": decision.verdict,
-        "by_person": decision.decided_by == "person",
-        "words": " ".join(sorted(_words(failure))),
-        "noted": time.time(),
-    }
+def _decided(run: RunScored) -> list[tuple[Failure, Decision]]:
+    pairs = [(s.failure, s.finding) for s in run.failures if type(s.finding) is Decision]
+    return sorted(pairs, key=_by_person)[-_MOST_A_RUN:]
+
+
+def _by_person(pair: tuple[Failure, Decision]) -> bool:
+    return pair[1].decided_by == "person"
+
+
+def _row(repo: str, key: str, failure: Failure, decision: Decision) -> tuple[object, ...]:
+    by_person, words = _by_person((failure, decision)), " ".join(sorted(_words(failure)))
+    return repo, key, failure.name, decision.verdict, by_person, words, time.time()
 
 
 def _words(failure: Failure) -> set[str]:

@@ -1,7 +1,8 @@
 """What history says of each failure, and what outsiders are told."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Announcement, Digest, Message, Opaque, Record
@@ -99,6 +100,14 @@ class VerdictIssued(RunSummary, Paged):
     LIST = "failures"
 
     failures: list[FailureVerdict]
+
+    def with_evidence(self, more: Callable[[FailureVerdict], list[str] | None]) -> Self:
+        failures = [
+            each.model_copy(update={"evidence": each.evidence + lines}) if lines else each
+            for each in self.failures
+            for lines in [more(each)]
+        ]
+        return self.model_copy(update={"failures": failures})
 
 
 class RunCounted(RunSummary, Announcement):

@@ -69,7 +69,9 @@ def test_a_report_cut_anywhere_never_passes_for_whole(name):
 @given(st.data())
 def test_damage_is_refused_or_read_and_never_crashes(name, data):
     whole = data.draw(st.sampled_from(SAVED))(WRITERS[name](TWO))
-    at = data.draw(st.integers(0, len(whole)))
+    at = data.draw(st.integers(0, 10_000)) % (
+        len(whole) + 1
+    )  # An archive's size varies with the time.
     try:
         assert len(read(whole[:at] + data.draw(st.binary(max_size=3)) + whole[at + 2 :]).cases) <= 3
     except BadInput as refusal:
