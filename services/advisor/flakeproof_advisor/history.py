@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from flakeproof_advisor.endpoints import endpoint_of
 from flakeproof_shared.messages.base import Record
-from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.messages.runs import ID_BYTES, RunRecorded
 
 Numbers = NDArray[np.intp]
 
@@ -67,8 +67,8 @@ def part_of(run: RunRecorded) -> Part:
         changed_files=details.changed_files,
         failures=failures,
     )
-    seconds = np.array(run.seconds or [0] * len(run.test_ids), np.float32)
-    return Part(notes, bytes.fromhex("".join(run.test_ids)), seconds)
+    seconds = np.array(run.seconds or [0] * (len(run.roster) // ID_BYTES), np.float32)
+    return Part(notes, run.roster, seconds)
 
 
 @dataclass(eq=False)

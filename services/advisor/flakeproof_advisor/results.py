@@ -5,16 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from flakeproof_shared.messages.advice import ResultsRecorded
-from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.messages.runs import ID_BYTES, RunRecorded
 
-_ID_BYTES = 8
 _TESTS_PER_MESSAGE = 10_000
 _PLACE = {"run_id", "attempt", "job", "variant", "commit", "branch", "fork"}
 
 
 def results_of(part: RunRecorded) -> Iterator[ResultsRecorded]:
-    roster = bytes.fromhex("".join(part.test_ids))
-    letters = bytearray(b"p" * (len(roster) // _ID_BYTES))
+    roster = part.roster
+    letters = bytearray(b"p" * (len(roster) // ID_BYTES))
     failed = np.frombuffer(bytes.fromhex("".join([each.test_id for each in part.failures])), ">u8")
     for at, each in zip(
         np.frombuffer(roster, ">u8").searchsorted(failed), part.failures, strict=True
@@ -27,7 +26,7 @@ def results_of(part: RunRecorded) -> Iterator[ResultsRecorded]:
             part_id=part.part_id,
             offset=offset,
             started=part.details.timestamp,
-            test_ids=roster[offset * _ID_BYTES : end * _ID_BYTES].hex(" ", _ID_BYTES),
+            test_ids=roster[offset * ID_BYTES : end * ID_BYTES].hex(" ", ID_BYTES),
             outcomes=letters[offset:end].decode(),
             seconds=part.seconds[offset:end],
             **part.details.model_dump(include=_PLACE),

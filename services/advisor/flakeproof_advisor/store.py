@@ -33,7 +33,7 @@ class Store:
     def add(self, runs: Sequence[RunRecorded]) -> None:
         """A part that is here already changes nothing."""
         parts = self.tables["parts"]
-        wanted = [run for run in runs if run.test_ids and not run.details.fork]
+        wanted = [run for run in runs if run.roster and not run.details.fork]
         known = select(parts.c.part_id, parts.c.run_id, parts.c.backfill).filter_by(repo=self.repo)
         of_runs = parts.c.run_id.in_({run.details.run_id for run in wanted})
         held = self.connection.execute(known.where(of_runs)).all()

@@ -8,8 +8,7 @@ from sqlalchemy import delete, select
 
 from flakeproof_api.read_model.store import Store
 from flakeproof_shared.database import batches
-
-ID_BYTES = 8
+from flakeproof_shared.messages.runs import ID_BYTES
 
 
 def unpacked(ids: bytes) -> set[str]:

@@ -21,6 +21,7 @@ from flakeproof_api.read_model.store import INDEXED_CHARS, Store, seconds
 from flakeproof_shared.database import batches
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
+from flakeproof_shared.messages.runs import ID_BYTES
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunCounted, VerdictIssued
 
 OfRun = RunCounted | VerdictIssued | ResultsRecorded | LogJudged
@@ -113,7 +114,7 @@ class _Runs:
         store.drop(store.jobs.c.id, old)
         roster_of = cache(lambda ids: rosters.roster_of(store, repo, ids))
         rows = [
-            (repo, numbers[run_id], len(ids) // rosters.ID_BYTES, *job._replace(roster=number))
+            (repo, numbers[run_id], len(ids) // ID_BYTES, *job._replace(roster=number))
             for run_id, draft in self.drafts.items()
             for job in draft.jobs.values()
             if isinstance(ids := job.roster, bytes) and (number := roster_of(ids))
