@@ -48,7 +48,7 @@ def endpoints(server: Server, repos: dict[str, History], tries: int, seed: int) 
         question = {"json": {"question": "selection", "top": 100}}
         answer = session.post(f"{url}{_API}advice", params={"repo": repo}, **question).json()
         known.update(action | incident | answer)
-        listing = {"test_id": id_of_test(name_of(0)), "action": "add"}
+        listing = {"test_id": failure["test_id"], "action": "add"}
         return {
             **{f"GET {_API}{path}": {} for path in _QUERIES.split()},
             f"GET {_API}actions/{{action_id}}": {} if action else None,

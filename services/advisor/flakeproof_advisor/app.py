@@ -24,7 +24,7 @@ from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
 
 # A run is only stored as it comes. Going over a history gets this share of a core at most.
-_ADVISING_SHARE = 0.05
+_ADVISING_SHARE = 0.02
 
 
 def build(settings: Settings, bus: Bus) -> Service:

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import cast
 
-import numpy as np
-
 from flakeproof_advisor.history import Execution, Failed, History
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.advice import DependencyKind, NamedTest, Outage
@@ -102,11 +100,11 @@ def _evidence(history: History, stretch: _Stretch) -> list[str]:
     if most < LEAST_TESTS and not (runs >= 3 and _were_steady(before, stretch.tests)):
         return []
     codes = {execution.code for execution, _ in stretch.hits}
-    tests = np.array(sorted(stretch.tests))
+    tests = stretch.tests
     same_code = any(
         each.code in codes
         and (each.place.branch, each.place.variant) in stretch.lanes
-        and np.isin(each.tests[each.passed()], tests).sum() * 2 > len(tests)
+        and 2 * sum(each.ran(test) for test in tests if test not in each.failures) > len(tests)
         for each in history.by_time
     )
     is_private = len(branches) == 1 and not branches & history.default_branches

@@ -60,8 +60,9 @@ _ADDRESSES = [
     )
 ]
 _HELP_LINK = re.compile(r"(?:background on this error at|see|more information \w+):? https?://\S+")
-_CAUSE = re.compile(r"^(?:Caused by: |E {3})(\S.*)", re.MULTILINE)
+_CAUSE = re.compile(r"\n(?:Caused by: |E {3})(\S.*)")
 _LOOPBACK = re.compile(r"localhost|127\.[\d.]+|0\.0\.0\.0|\[::1?\]")
+_ZEROS = str.maketrans("123456789", "0" * 9)
 _FIRST_EPHEMERAL_PORT = 32768
 
 
@@ -72,7 +73,7 @@ def endpoint_of(failure: Failure) -> tuple[str, str, str] | None:
     """
     if failure.symptom not in ("network", "timeout", "infra"):
         return None
-    causes = "\n".join(_CAUSE.findall(failure.trace)[-3:])
+    causes = "\n".join(_CAUSE.findall(f"\n{failure.trace}")[-3:])
     found = _named_in(f"{failure.message}\n{causes}"[:2000].lower())
     # Most time-outs are a test's own, and a full disk is no service.
     is_outside = failure.symptom == "network" or (found and found[1] not in ("", "registry"))
@@ -80,12 +81,20 @@ def endpoint_of(failure: Failure) -> tuple[str, str, str] | None:
 
 
 @lru_cache(maxsize=1024)
-def _named_in(text: str) -> tuple[str, str, str] | None:
-    text = _HELP_LINK.sub("", text)
+def _places_in(text: str) -> tuple[slice, slice, _Product | None]:
+    """Where the host and the port are, and the product that the words name."""
     matches = (found for pattern in _ADDRESSES for found in pattern.finditer(text))
     address = next((found for found in matches if not found["host"].isdecimal()), None)
-    host, port = (address["host"].rstrip("."), address["port"] or "") if address else ("", "")
-    product = _BY_PORT.get(port) or next((p for p, words in _WORDS if words.search(text)), None)
+    host, port = (slice(*address.span(name)) if address else slice(0) for name in ("host", "port"))
+    return host, port, next((product for product, words in _WORDS if words.search(text)), None)
+
+
+def _named_in(text: str) -> tuple[str, str, str] | None:
+    text = _HELP_LINK.sub("", text) if "http" in text else text
+    # No pattern tells one digit from another, and most texts of an outage differ only in those.
+    of_host, of_port, worded = _places_in(text.translate(_ZEROS))
+    host, port = text[of_host].rstrip("."), text[of_port]
+    product = _BY_PORT.get(port) or worded
     host = "localhost" if _LOOPBACK.fullmatch(host) else host
     if host.startswith("<"):
         host = host[:-9].upper() + host[-9:]

@@ -215,9 +215,11 @@ class Actions:
 
     def announce(self, publish: Callable[[ActionChanged], None]) -> None:
         unannounced = select(self._ledger).filter_by(announced=False).order_by(self._ledger.c.id)
-        for row in self._records.run(unannounced):
-            publish(ActionChanged.parse(row.body))
-            self._records.run(update(self._ledger).filter_by(id=row.id).values(announced=True))
+        while rows := self._records.run(unannounced.limit(50)):
+            for row in rows:
+                publish(ActionChanged.parse(row.body))
+            said = self._ledger.c.id.in_([row.id for row in rows])
+            self._records.run(update(self._ledger).where(said).values(announced=True))
 
     def _escalation(self, action: Action) -> float | None:
         return None if action.escalated else action.proposed + self._settings.escalate_hours * 3600

@@ -204,10 +204,12 @@ class Facts:
         if page.pages == 1:
             return page
         tag = f"{page.KIND} {revision}"
-        self._records.put(page.repo, "page", f"{tag} {page.page}", page, at, tag)
-        pages = self._records.all(page.repo, "page", type(page), tag=tag).values()
-        if len(pages) < page.pages:
+        table, key = self._records.tables["records"].c, f"{tag} {page.page}"
+        held = select(table.key).filter_by(repo=page.repo, kind="page", tag=tag)
+        if len(self._records.run(held.where(table.key != key))) < page.pages - 1:
+            self._records.put(page.repo, "page", key, page, at, tag)
             return None
+        pages = (self._records.all(page.repo, "page", type(page), tag=tag) | {key: page}).values()
         self._records.drop(page.repo, "page", tag=tag)
         ordered = sorted(pages, key=lambda each: each.page)
         items = [item for each in ordered for item in getattr(each, page.LIST)]

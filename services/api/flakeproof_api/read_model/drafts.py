@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 from flakeproof_api.read_model import outcomes, rosters
 from flakeproof_api.read_model.outcomes import Fault
@@ -17,6 +18,7 @@ from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunCounted, VerdictIssued
 
+_as_fault = attrgetter(*Fault._fields[:-1])
 _TOTALS = ("passed", "failed", "skipped", "passed_on_retry")
 
 
@@ -49,8 +51,8 @@ class Draft:
     pages: list[int] = field(default_factory=list)
     jobs: dict[tuple[object, ...], Job] = field(default_factory=dict)
     logs: list[LogJudged] = field(default_factory=list)
-    stored: list[Any] = field(default_factory=list)
-    """The rows of failures that still hold."""
+    stored: dict[int, Fault] = field(default_factory=dict)
+    """The failures that still hold, by their rows."""
     added: list[FailureVerdict] = field(default_factory=list)
     is_revised: bool = False
     """Whether the stored failures are of an older revision."""
@@ -61,7 +63,7 @@ class Draft:
 
     def note_verdicts(self, message: VerdictIssued) -> None:
         if not self.judged or self.judged.revision < message.revision:
-            self.pages, self.stored, self.added, self.is_revised = [], [], [], True
+            self.pages, self.stored, self.added, self.is_revised = [], {}, [], True
         elif message.revision < self.judged.revision or message.page in self.pages:
             return
         self.pages = sorted([*self.pages, message.page])
@@ -148,9 +150,9 @@ class Draft:
                     passed -= rosters.unpacked(later.failed)
             return passed
 
-        faults = []
-        for each in (*self.stored, *self.added):
-            place, retried = (each.attempt, each.job, each.variant), each.passed_on_retry
-            cleared = retried or each.test_id in passed_after(*place)
-            faults.append(Fault(*place, each.verdict, each.name, each.test_id, retried, cleared))
-        return faults
+        added = [Fault(*_as_fault(each), cleared=False) for each in self.added]
+        return [
+            fault if fault.cleared == cleared else fault._replace(cleared=cleared)
+            for fault in (*self.stored.values(), *added)
+            for cleared in [fault.passed_on_retry or fault.test_id in passed_after(*fault[:3])]
+        ]

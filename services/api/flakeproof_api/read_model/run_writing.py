@@ -81,10 +81,10 @@ class _Runs:
         ]
         for _, draft, job in self._jobs:
             draft.jobs[job[:4]] = job
-        failures = select(*store.failures.c["id", "run", "cleared", *_IN_COLUMNS[:-1]])
+        failures = select(*store.failures.c["id", "run", *Fault._fields])
         judged = [number for number, draft in known.items() if draft.judged]
-        for row in store.among(failures, store.failures.c.run, judged):
-            known[row.run].stored.append(row)
+        for number, run, *fault in store.among(failures, store.failures.c.run, judged):
+            known[run].stored[number] = Fault(*fault)
         for log in notes.logs_of(store, repo, list(self.drafts)):
             self.drafts[log.run_id].logs.append(log)
 
@@ -135,7 +135,7 @@ class _Runs:
         rows: list[tuple[Any, ...]] = []
         for run_id, draft in self.drafts.items():
             cleared = iter([fault.cleared for fault in faults[run_id]])
-            turned += [row.id for row in draft.stored if row.cleared != next(cleared)]
+            turned += [row for row, old in draft.stored.items() if old.cleared != next(cleared)]
             where = self._repo, numbers[run_id], started[run_id]
             rows += [
                 (*where, next(cleared), module_of(each.name), _rest_of(each), *_columns_of(each))

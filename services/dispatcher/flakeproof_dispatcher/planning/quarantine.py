@@ -10,6 +10,11 @@ from flakeproof_shared.messages.verdicts import Standing
 
 
 def plan_quarantine(desk: Desk, repo: str) -> None:
+    with desk.records.transaction():
+        _plan(desk, repo)
+
+
+def _plan(desk: Desk, repo: str) -> None:
     listed = desk.records.get(repo, "quarantine", "", QuarantineProposed)
     known = desk.actions.find(repo, ["quarantine"], [*PENDING, "done", "rejected"])
     wished, proposed = {each.key: each.wished for each in known}, set()
