@@ -109,7 +109,7 @@ def why_held(patch: str, redactor: Redactor) -> str | None:
 
 def _collect(values: Iterable[Any], found: list[str]) -> None:
     for value in values:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is str:
             found.append(value)
         elif parts_of := _parts(kind):
@@ -145,7 +145,8 @@ def _rewrite(value: Any, change: Callable[[str], str], redactor: Redactor) -> An
     if isinstance(value, dict):
         return dict(_rewrite(list(value.items()), change, redactor))
     update: dict[str, Any] = {}
-    for name, verbatim in _text_fields(type(value)):
+    model: Any = type(value)
+    for name, verbatim in _text_fields(model):
         old = getattr(value, name)
         new = _rewrite(old, change, redactor)
         if not verbatim:
@@ -157,7 +158,7 @@ def _rewrite(value: Any, change: Callable[[str], str], redactor: Redactor) -> An
         if not reason and new == old:
             continue
         reason = f"{name}: {reason or 'it holds a secret or personal data'}"
-        if not hasattr(value, "held") or type(value).model_fields[name].is_required():
+        if not hasattr(value, "held") or model.model_fields[name].is_required():
             raise BadInput(f"{reason}, and cannot be rewritten")
         held = update.get("held") or _rewrite(value.held, change, redactor)
         update[name], update["held"] = None, [*held, reason]

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flakeproof_advisor.endpoints import endpoint_of
+from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.base import Record
-from flakeproof_shared.messages.runs import ID_BYTES, RunRecorded
+from flakeproof_shared.messages.runs import RunRecorded
 
 Numbers = NDArray[np.intp]
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.advice import ResultsRecorded
-from flakeproof_shared.messages.runs import ID_BYTES, RunRecorded
+from flakeproof_shared.messages.runs import RunRecorded
 
 _TESTS_PER_MESSAGE = 10_000
 _PLACE = {"run_id", "attempt", "job", "variant", "commit", "branch", "fork"}

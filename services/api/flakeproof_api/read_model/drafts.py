@@ -150,7 +150,7 @@ class Draft:
                     passed -= rosters.unpacked(later.failed)
             return passed
 
-        added = [Fault(*_as_fault(each), cleared=False) for each in self.added]
+        added = [Fault(*_as_fault(each)) for each in self.added]
         return [
             fault if fault.cleared == cleared else fault._replace(cleared=cleared)
             for fault in (*self.stored.values(), *added)

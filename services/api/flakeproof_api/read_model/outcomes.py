@@ -21,7 +21,7 @@ class Fault(NamedTuple):
     name: str
     test_id: str | None
     passed_on_retry: bool
-    cleared: bool
+    cleared: bool = False
 
 
 def faults_of_logs(

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from flakeproof_api.read_model.store import Store
 from flakeproof_shared.database import batches
-from flakeproof_shared.messages.runs import ID_BYTES
+from flakeproof_shared.identity import ID_BYTES
 
 
 def unpacked(ids: bytes) -> set[str]:

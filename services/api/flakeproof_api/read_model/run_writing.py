@@ -19,9 +19,9 @@ from flakeproof_api.read_model.drafts import Draft, Job
 from flakeproof_api.read_model.outcomes import Fault
 from flakeproof_api.read_model.store import INDEXED_CHARS, Store, seconds
 from flakeproof_shared.database import batches
+from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
-from flakeproof_shared.messages.runs import ID_BYTES
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunCounted, VerdictIssued
 
 OfRun = RunCounted | VerdictIssued | ResultsRecorded | LogJudged

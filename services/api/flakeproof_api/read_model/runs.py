@@ -11,8 +11,8 @@ from flakeproof_api.read_model.paging import Listing, Paging, given
 from flakeproof_api.read_model.search import holds_words
 from flakeproof_api.read_model.store import Store, moment
 from flakeproof_api.views import Failure, Job, Page, Repository, Run, RunDetail
+from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.logs import LogJudged
-from flakeproof_shared.messages.runs import ID_BYTES
 
 
 def repositories(store: Store, repos: list[str] | None, paging: Paging) -> Page[Repository]:
