@@ -3,9 +3,12 @@
 import pytest
 
 from flakeproof_healer.java.draft import Draft
+from flakeproof_healer.java.explanation import sites
+from flakeproof_healer.java.recipes.ignore_order import mend
 from flakeproof_healer.java.recipes.restore import add_undos
 from flakeproof_healer.java.recipes.undoing import SAVED, undos
 from flakeproof_healer.java.results import Change
+from flakeproof_healer.java.review import review
 from tests.healer.java.samples import project
 
 TEST = "src/test/java/checks/RateTest.java"
@@ -82,3 +85,29 @@ def test_a_patch_keeps_the_files_style_and_adds_its_imports(rates):
         b"",
         b"\t// caf\xe9",
     ]
+
+
+JSON = r'"{\"a\":1,\"b\":2}"'
+
+
+@pytest.mark.parametrize(
+    ("check", "wanted"),
+    [
+        ('assertThat(keys(), contains("a", "b"))', 'keys(), containsInAnyOrder("a", "b")'),
+        ('assertThat(keys(), is(List.of("a", "b")))', "keys().stream().sorted()"),
+        ('assertThat(keys()).containsExactly("a", "b")', ".containsExactlyInAnyOrder("),
+        ("assertThat(keys()).isEqualTo(all)", ".containsExactlyInAnyOrderElementsOf(all)"),
+        (f"assertThat(json()).isEqualTo({JSON})", "assertThat(JsonParser.parseString(json()))"),
+        (f"assertThat(json(), equalTo({JSON}))", "assertThat(JsonParser.parseString(json()),"),
+        (f"assertEquals({JSON}, json())", "JsonParser.parseString(json()));"),
+        ('assertEquals("{a=1, b=2}", text())', "Arrays.stream(text().split("),
+    ],
+)
+def test_the_review_accepts_each_way_to_ignore_order(tmp_path, check, wanted):
+    code = f"package checks;\nclass RateTest {{ @Test void lists() {{\n  {check};\n}} }}"
+    with project(tmp_path, {TEST: code}) as old:
+        failure = sites(old, [("checks.RateTest", 3)])
+        patches = mend(["gson-2.8.6.jar"], old, failure[0])
+        edits = next(each for each in patches if wanted.encode() in each[TEST])
+        assert not review("iteration_order", failure, old, old.edited(edits)).weakenings
+        assert review("polluted", failure, old, old.edited(edits)).weakenings

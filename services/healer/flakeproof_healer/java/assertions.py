@@ -114,6 +114,20 @@ def compared(call: Node) -> list[Node]:
     return [value for value in values if value != message] if is_message else []
 
 
+def matched(call: Node) -> list[Node]:
+    """The same for AssertJ's `isEqualTo`, and for Hamcrest's `is` and `equalTo`."""
+    links = chain(call)
+    given = arguments(links[0]) if name_of(links[0]) == "assertThat" else []
+    if len(links) == 2 and len(given) == 1 and name_of(call) == "isEqualTo":
+        return [*arguments(call), *given]
+    if len(links) > 1 or len(given) < 2:
+        return []
+    expected = given[-1]
+    while name_of(expected) in ("is", "equalTo") and len(arguments(expected)) == 1:
+        expected = arguments(expected)[0]
+    return [] if expected == given[-1] else [expected, given[-2]]
+
+
 def is_retried(node: Node) -> bool:
     """Whether it is a lambda that Awaitility runs until it passes."""
     call = node.parent.parent if node.parent else None
@@ -130,11 +144,12 @@ def _blind(node: Node) -> str:
     if sides := compared(node):
         return " == ".join(map(_unsorted, sides))
     text = plain(node)
+    for side in matched(node):
+        text = text.replace(plain(side), _unsorted(side))
     for exact, loose in ANY_ORDER.items():
         # AssertJ's own `contains` allows more elements. Hamcrest's has no dot before it.
         start = r"(?<![.\w])(?:Matchers\.)?" if exact in ("contains", "arrayContaining") else r"\."
-        text = re.sub(rf"{start}{exact}\(", f" {loose}(", text)
-        text = re.sub(rf"{start}{loose}\(", f" {loose}(", text)
+        text = re.sub(rf"{start}(?:{exact}|{loose})\(", f" {loose}(", text)
     return text
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from tree_sitter import Node
@@ -14,12 +14,13 @@ from flakeproof_healer.java.assertions import (
     checks,
     compared,
     is_about_order,
+    matched,
 )
 from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import Site, Situation
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.recipes.failing import one_by_one
-from flakeproof_healer.java.source import enclosing, find, name_of, part
+from flakeproof_healer.java.source import arguments, enclosing, find, name_of, part
 from flakeproof_healer.runner import Edits
 from flakeproof_shared.syntax import text
 
@@ -33,28 +34,34 @@ _JSON_READERS = {
 
 
 def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Edits]:
-    return one_by_one(situation, partial(_mend, situation))
+    return one_by_one(situation, partial(mend, situation.probing.build.jars))
 
 
-def _mend(situation: Situation, project: Project, site: Site) -> Iterator[Edits]:
+def mend(jars: Sequence[str], project: Project, site: Site) -> Iterator[Edits]:
     yield from _linked(project, site)
     for check in () if is_about_order(site.statement) else checks(site.statement)[:1]:
         yield from _other_matcher(project, site, check.node)
-        sides = compared(check.node)
+        sides = compared(check.node) or matched(check.node)
         # A list that is written out may be sorted already.
         unwritten = [side for side in sides if name_of(side) not in ("asList", "of")]
-        for template, verb, throws in _forms(situation, site, check.node, sides) if sides else ():
+        for template, verb, throws in _forms(jars, site, check.node, sides) if sides else ():
             for chosen in [unwritten] * (len(unwritten) == 1 and "List" in template) + [sides]:
                 draft = Draft(project, site.source.path)
                 for side in chosen:
                     is_atom = not side.type.endswith("_expression") or "creation" in side.type
                     value = text(side) if is_atom else f"({text(side)})"
                     draft.replace(side, template.replace("{}", value))
-                draft.break_before(sides[1])
+                draft.break_before(_second_half(check.node))
                 _rename(draft, check.node, verb)
                 if throws and (method := enclosing(check.node, "method_declaration")):
                     draft.declare_exceptions(method)
                 yield draft.edits()
+
+
+def _second_half(check: Node) -> Node:
+    if name_of(check) == "isEqualTo":
+        return next(child for child in check.children if child.type == ".")
+    return (compared(check) or arguments(check))[-1]
 
 
 def _linked(project: Project, site: Site) -> Iterator[Edits]:
@@ -86,7 +93,7 @@ def _other_matcher(project: Project, site: Site, check: Node) -> Iterator[Edits]
 
 
 def _forms(
-    situation: Situation, site: Site, call: Node, sides: list[Node]
+    jars: Sequence[str], site: Site, call: Node, sides: list[Node]
 ) -> Iterator[tuple[str, str, bool]]:
     """What to make of each side, the assertion that compares that, and whether it throws."""
     verb, arrays = name_of(call), "`java.util.Arrays`"
@@ -101,10 +108,10 @@ def _forms(
     ]
     expected = [d for d in named if d.start_byte < call.start_byte][-1:] or sides[:1]
     literal = "".join(text(node)[1:-1] for node in find(expected[0], "string_literal"))
-    if verb != "assertEquals" or not literal:
+    if verb in ("assertArrayEquals", "assertIterableEquals") or not literal:
         return
-    for jar, reader in _JSON_READERS.items() if literal[0] in "[{" else ():
-        if any(name.startswith(jar) for name in situation.probing.build.jars):
+    for jar, reader in _JSON_READERS.items() if literal[0] in "[{" and '"' in literal else ():
+        if any(name.startswith(jar) for name in jars):
             yield reader, verb, jar.startswith("jackson")
     # Within brackets, the parts could move from one level to another unseen.
     is_flat = not re.search(r"[\[\]{}()<>]", literal[1:-1])
@@ -112,7 +119,7 @@ def _forms(
         if separator in literal:
             pattern = separator + BRACKETS * (literal[0] in "[{")
             split = f'{arrays}.stream({{}}.split("{pattern}", -1)).sorted().toArray()'
-            yield split, "assertArrayEquals", False
+            yield split, "assertArrayEquals" if verb == "assertEquals" else verb, False
             break
 
 
