@@ -17,6 +17,7 @@ from tests.healer.java.samples import SHOP, archive, require_maven
 STOCK = "core/src/test/java/shop/StockTest.java"
 COUNTS = "shop.StockTest#countsTheFirstItem"
 SENDS = "shop.MailerTest#sendsInTheBackground"
+OPENED = "<argLine>--add-opens java.base/java.util=ALL-UNNAMED</argLine>"
 ODD = {
     "core/src/main/java/shop/Rate.java": """
         package shop;
@@ -43,6 +44,13 @@ ODD = {
             @Test public void checksEach() {
                 java.util.List.of(1, 2).forEach(number -> assertTrue(number > 0));
             }
+            @Test public void hasNoMode() { assertNull(System.getenv("SHOP_MODE")); }
+            @Test public void setsTheMode() throws Exception { env().put("SHOP_MODE", "sale"); }
+            static java.util.Map<String, String> env() throws Exception {
+                var field = System.getenv().getClass().getDeclaredField("m");
+                field.setAccessible(true);
+                return (java.util.Map<String, String>) field.get(System.getenv());
+            }
             @Test public void skips() { Assume.assumeTrue(false); }
         }
         """,
@@ -53,6 +61,8 @@ ODD = {
 def runner(tmp_path_factory):
     require_maven()
     folder = shutil.copytree(SHOP, tmp_path_factory.mktemp("with a space") / "shop")
+    pom = (SHOP / "pom.xml").read_text().replace("<excludes>", f"{OPENED}<excludes>")
+    (folder / "pom.xml").write_text(pom)
     budget = Budget(1200, threading.Event())
     with archive(folder, ODD) as files, open_workspace(LocalSandbox(), files, budget) as space:
         made = MavenRunner(space, files, "python", budget)
@@ -127,6 +137,14 @@ def test_a_patch_to_the_product_may_not_break_another_module(runner):
     edits = {path: (SHOP / path).read_bytes().replace(b"currency = code;", b"")}
     finding = Finding("non_idempotent", Provocation([COUNTS] * 2), Provocation([COUNTS]))
     assert runner.review(finding, edits).weakenings == ["makes shop.EuroTest#labelsInEuros fail"]
+
+
+def test_an_environment_variable_is_named_and_put_back(runner):
+    run = odd("setsTheMode", "hasNoMode")
+    found = runner.explain(Finding("polluted", run, odd("hasNoMode")), {})
+    assert found.state == "the environment variable SHOP_MODE"
+    edits = next(found.patches(lambda e: runner.trial(run, e).outcomes.get(run.test) == "passed"))
+    assert b'env().remove("SHOP_MODE");' in b"".join(edits.values())
 
 
 def test_what_the_jdk_keeps_does_not_reach_the_next_trial(runner):

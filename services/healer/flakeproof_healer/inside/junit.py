@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -85,7 +86,7 @@ class Bench:
         if asked["warm"] and not options:
             jvm = self._warm("tests", self._command([]), delay)
             return jvm.ask({**request, "isolate": [""]}, asked["patience"])
-        jvm = self._start(self._command(options), delay)
+        jvm = self._start(self._command(options), delay, request.get("environment", ()))
         events = jvm.ask(request, asked["patience"])
         jvm.end()
         return events
@@ -99,10 +100,11 @@ class Bench:
         path = os.pathsep.join([*self._classpath, self._tools])
         return [*QUICK_START, *collector, *folders, *own, *options, "-cp", path]
 
-    def _start(self, options: list[str], delay: int) -> Jvm:
+    def _start(self, options: list[str], delay: int, pairs: Sequence[str] = ()) -> Jvm:
         folder = self._module.working_folder()
         folder.mkdir(parents=True, exist_ok=True)
-        return Jvm([self._maven.java, *options], folder, self._module.environment(), delay)
+        variables = {**self._module.environment(), **dict(pair.split("=", 1) for pair in pairs)}
+        return Jvm([self._maven.java, *options], folder, variables, delay)
 
     def _warm(self, purpose: str, options: list[str], delay: int = 0) -> Jvm:
         jvm = self._kept.get((purpose, delay))

@@ -8,6 +8,7 @@ from flakeproof_healer.java.marks import Marked
 from flakeproof_healer.java.probing import Probing
 from flakeproof_healer.java.results import Answer, Change, Result, Traced
 from flakeproof_healer.java.seeding import test_code
+from flakeproof_healer.java.variables import variable_that_matters
 from flakeproof_healer.python.results import parse
 from flakeproof_healer.runner import Edits, Provocation
 from flakeproof_healer.search import minimise
@@ -35,7 +36,8 @@ class Experiments:
             owners, suspects = self._observe(owners)
             if needed := self._needed(owners, suspects):
                 return self._traced(owners, needed)
-        return [Change(kind="initialiser", name=name) for name in self._initialisers[:1]]
+        captured = [Change(kind="initialiser", name=name) for name in self._initialisers[:1]]
+        return variable_that_matters(self._probing, self._run, self._edits) or captured
 
     def _observe(self, owners: list[str]) -> tuple[list[str], list[Change]]:
         for _ in range(_MOST_LEFT_OUT):

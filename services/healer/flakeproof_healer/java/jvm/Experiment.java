@@ -67,6 +67,17 @@ final class Experiment {
     compare("file", files, files());
   }
 
+  /** As Java sees them, and as a child does, which also shows what native code has set. */
+  static void tellVariables() {
+    System.getenv().forEach((name, value) -> Session.tell("variable", name + "=" + value));
+    ProcessBuilder child = new ProcessBuilder("/usr/bin/env", "-0");
+    try (Scanner pairs = new Scanner(child.start().getInputStream()).useDelimiter("\0")) {
+      while (pairs.hasNext()) Session.tell("variable", pairs.next());
+    } catch (Exception refused) {
+      // Java's view will have to do.
+    }
+  }
+
   private static boolean isAsked(String what, Cell cell) {
     List<String> ids = Session.asked(what);
     return !ids.isEmpty() && ids.contains(cell.kind + " " + cell.name);

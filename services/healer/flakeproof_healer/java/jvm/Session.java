@@ -45,6 +45,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
       run(words.get(0), words.get(1), words.subList(2, words.size()));
     }
     Marks.report(-1);
+    if (!asked("variables").isEmpty()) Experiment.tellVariables();
   }
 
   private static void run(String kind, String owner, List<String> methods) {

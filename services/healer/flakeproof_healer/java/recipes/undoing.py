@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flakeproof_healer.java.explanation import sites
 from flakeproof_healer.java.project import Project
@@ -23,6 +23,7 @@ from flakeproof_healer.java.source import (
     statements,
     variables,
 )
+from flakeproof_healer.java.variables import settings_of
 from flakeproof_shared.syntax import text
 
 _RESETS = re.compile(
@@ -90,6 +91,8 @@ def topic(change: Change) -> str:
 
 def undos(project: Project, basis: Project, change: Change, test_class: str) -> list[Undo]:
     """Lines of `change` are those of `basis`."""
+    if change.kind == "variable":
+        return list(_set_again(basis, change))
     if not change.owner:
         return list(_outside_classes(change))
     way = holders(project, change, test_class)
@@ -129,6 +132,23 @@ def _outside_classes(change: Change) -> Iterator[Undo]:
         lines += [f"\t{walk}.sorted(`java.util.Comparator`.reverseOrder())"]
         lines += ["\t\t\t.forEach(path -> path.toFile().delete());", "}"]
         yield Undo(tuple(lines), throws=True)
+
+
+def _set_again(basis: Project, change: Change) -> Iterator[Undo]:
+    """The JDK cannot set an environment variable, but the call that did can."""
+    for site in (site for stack in change.sites for site in sites(basis, stack)):
+        for call in settings_of(site.statement, change.name):
+            key, _, *rest = map(text, arguments(call))
+            target = part(call, "object") + "." * bool(part(call, "object"))
+            if change.was == "null":
+                verbs = (
+                    re.sub("^(set|put)", v, name_of(call)) for v in ("unset", "remove", "clear")
+                )
+                ways = [Undo((f"{target}{verb}({key});",)) for verb in verbs]
+            else:
+                line = f"{target}{name_of(call)}({', '.join([key, SAVED, *rest])});"
+                ways = [Undo((line,), ("String", f"System.getenv({key})"))]
+            yield from (replace(way, throws=throws) for way in ways for throws in (False, True))
 
 
 def _exact(project: Project, change: Change, holder: Holder) -> Iterator[Undo]:
