@@ -39,6 +39,8 @@ class PostgresServer:
             shutil.chown(folder, self._user)
         self.port = free_port()
         options = "-D data -U flakeproof --pwfile password -A password -E UTF8 --locale C.UTF-8 -N"
+        # A language's own order of words, as on most servers.
+        options += " --locale-provider icu --icu-locale en-US"
         assert self._spawn("initdb", *options.split()).wait() == 0, self.log()
         self.start()
 
