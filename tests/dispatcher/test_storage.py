@@ -86,7 +86,7 @@ def test_a_restore_repeats_no_ticket_and_its_news_outranks_what_was_lost(
     world.run(BROKEN | {TESTS[2]: MISSING})
     world.wait()
     assert (len(tickets(world)), world.actions()[0].state) == (1, "done")
-    for kind in (type(proposal),):
+    for kind in (type(proposal), StatusesChanged):
         news = [each.revision for each in (*world.ledger, *world.public) if isinstance(each, kind)]
         assert min(news) > max(each.revision for each in lost if isinstance(each, kind))
 
