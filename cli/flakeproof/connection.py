@@ -5,6 +5,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from ssl import SSLError
 from typing import TYPE_CHECKING, Any
 
 from flakeproof_shared.errors import BadInput
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 CONNECTION_FILE = "connection.json"
 SECRETS_FILE = "secrets.json"
+TLS_FAILED = "TLS failed; a private authority's certificate goes in FLAKEPROOF_TLS_CA"
 
 
 def add_data_dir_flag(parser: argparse.ArgumentParser) -> None:
@@ -84,7 +86,9 @@ async def nats_of(settings: Settings) -> AsyncIterator["Client"]:
                 tls=nats_tls(settings, url),
             )
     except (TimeoutError, ValueError, nats.errors.Error) as error:
-        raise BadInput(f"cannot reach NATS: {[*errors, error][0] or 'no answer'}") from None
+        cause = [*errors, error][0]
+        reason = TLS_FAILED if isinstance(cause, SSLError) else str(cause) or "no answer"
+        raise BadInput(f"cannot reach NATS: {reason}") from None
     try:
         yield client
     except nats.errors.Error as error:

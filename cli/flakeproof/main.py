@@ -34,6 +34,7 @@ COMMANDS = {
     "check-pii": "check that files hold no personal data or secrets",
     "up": "start NATS and every service on this machine",
     "serve": "run one service",
+    "secrets": "make the passwords and certificates for Compose or Kubernetes",
     "upload": "send reports and logs to the server",
     "token": "make, list or revoke the server's tokens",
     "show": "list or look up the server's runs, tests and advice",

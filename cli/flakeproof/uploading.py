@@ -12,14 +12,13 @@ from typing import IO, Self
 
 import requests
 
-from flakeproof.connection import api_of
+from flakeproof.connection import TLS_FAILED, api_of
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.quarantine import QuarantineList
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.reports.bundle import DETAILS_FILE, is_report_name
 from flakeproof_shared.settings import Settings
 
-TLS_FAILED = "TLS failed; a private authority's certificate goes in FLAKEPROOF_TLS_CA"
 _TIMEOUTS = (5, 120)
 _OF_A_LOG = {
     "run_id",

@@ -62,3 +62,13 @@ tests:
             exp_annotations:
               summary: No service is scraped
               action: Run `flakeproof doctor`, and read the service's log.
+
+  - name: a service whose targets have vanished is silent too
+    interval: 1m
+    input_series:
+      - {series: 'up{job="flakeproof", service="api"}', values: 1x20}
+      - {series: 'up{job="flakeproof", service="scorer"}', values: 1x5 stale}
+    promql_expr_test:
+      - expr: count by (service) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples: [{labels: '{service="scorer"}', value: 1}]

@@ -2,7 +2,11 @@ groups:
   - name: flakeproof
     rules:
       - alert: FlakeproofServiceSilent
-        expr: max by (service) (up{job="flakeproof"}) == 0 or absent(up{job="flakeproof"})
+        # Where targets are discovered, a service that stops has none.
+        expr: >
+          max by (service) (max_over_time(up{job="flakeproof"}[1d]))
+          unless on (service) up{job="flakeproof"} == 1
+          or absent(up{job="flakeproof"})
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -11,6 +11,7 @@ import requests
 
 from flakeproof.connection import (
     CONNECTION_FILE,
+    TLS_FAILED,
     add_data_dir_flag,
     api_of,
     has_server,
@@ -20,7 +21,6 @@ from flakeproof.connection import (
 from flakeproof.stack import SERVICES
 from flakeproof.stack.nats_server import find_nats_server
 from flakeproof.terminal import plain, print_json, say
-from flakeproof.uploading import TLS_FAILED
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings import Settings, load_settings
 

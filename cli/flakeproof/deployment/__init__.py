@@ -1,0 +1,1 @@
+"""The secrets of a deployment with Compose or Kubernetes."""
