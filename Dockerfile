@@ -1,17 +1,5 @@
 # Any Debian or Ubuntu image with Python 3.11 or later and its venv module.
 ARG BASE=python:3.11-slim-bookworm
-
-FROM ${BASE} AS build
-WORKDIR /source
-COPY pyproject.toml constraints.txt ./
-ENV PIP_CONSTRAINT=/source/constraints.txt PIP_BUILD_CONSTRAINT=/source/constraints.txt PIP_NO_CACHE_DIR=1
-# The dependencies first, so that a change to the code does not install them again.
-RUN python3 -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], sep="\n")' > requirements.txt \
-    && python3 -m venv /opt/flakeproof \
-    && /opt/flakeproof/bin/pip install --quiet --requirement requirements.txt
-COPY . .
-RUN /opt/flakeproof/bin/pip install --quiet --no-deps .
-
 FROM ${BASE}
 # git and ssh fetch repositories, Tesseract lets the gate read screenshots, and curl probes health.
 RUN apt-get update -qq \
@@ -20,7 +8,15 @@ RUN apt-get update -qq \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /var/lib/flakeproof flakeproof \
     && install -d -m 700 -o flakeproof -g flakeproof /var/lib/flakeproof
-COPY --from=build /opt/flakeproof /opt/flakeproof
+
+# The dependencies first, so that a change to the code does not install them again.
+COPY pyproject.toml constraints.txt /usr/src/flakeproof/
+RUN cd /usr/src/flakeproof && python3 -m venv /opt/flakeproof \
+    && python3 -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); print(*p["project"]["dependencies"], *p["build-system"]["requires"], sep="\n")' > requirements.txt \
+    && /opt/flakeproof/bin/pip install --quiet --no-cache-dir -c constraints.txt -r requirements.txt
+COPY . /usr/src/flakeproof/
+RUN /opt/flakeproof/bin/pip install --quiet --no-cache-dir --no-index --no-build-isolation /usr/src/flakeproof
+
 ENV PATH=/opt/flakeproof/bin:$PATH FLAKEPROOF_DATA_DIR=/var/lib/flakeproof/data
 USER 10001:10001
 WORKDIR /var/lib/flakeproof

@@ -82,6 +82,13 @@ services:
     env_file: [secrets/advisor.env]
     healthcheck: {<<: *checks, test: "curl -fs http://127.0.0.1:8477/readyz"}
 
+  # For `docker compose run --rm admin COMMAND`.
+  admin:
+    <<: *service
+    profiles: [commands]
+    restart: "no"
+    env_file: [secrets/admin.env]
+
   nats:
     <<: *confined
     image: nats:2.12-alpine
@@ -104,7 +111,7 @@ services:
       - ./postgres:/etc/flakeproof/postgres:ro
       - ./secrets/postgres:/etc/flakeproof/secrets:ro
       - postgres:/var/lib/postgresql/data
-    tmpfs: [/tmp, "/run/postgresql:mode=1777"]
+    tmpfs: [/tmp, "/run/postgresql:uid=999,gid=999"]
     shm_size: 256m
     healthcheck: {<<: *checks, test: "pg_isready --host 127.0.0.1"}
     stop_signal: SIGINT

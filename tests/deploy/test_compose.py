@@ -57,7 +57,7 @@ def without_bridge(stand_ins):
     dns: 127.0.0.1
     extra_hosts: {json.dumps(hosts)}
 """
-    text += "".join(JOINED.format(name=name) for name in SERVICES)
+    text += "".join(JOINED.format(name=name) for name in (*SERVICES, "admin"))
     for name in ("nats", "postgres", "prometheus"):
         text += JOINED.format(name=name) + f"    image: {stand_ins}\n"
     return text + "    user: nobody\n    entrypoint: [prometheus]\n"
@@ -126,6 +126,8 @@ def test_an_upload_becomes_a_public_verdict_through_the_containers(deployed):
     assert schemas.split() == ["flakeproof_healer", "flakeproof_spend"]
     inside("classifier", "flakeproof spend")
     inside("healer", "flakeproof spend")
+    assert "No dead letters" in compose("run", "--rm", "-T", "admin", "dead-letters", "list")
+    assert "ci" in compose("run", "--rm", "-T", "admin", "restored")
 
     def scraped():
         answer = inside("network", "wget -qO- 'http://127.0.0.1:9090/api/v1/query?query=up==1'")

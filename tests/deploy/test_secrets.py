@@ -65,7 +65,7 @@ def test_a_bad_host_and_a_folder_in_use_are_refused(tmp_path, capsys):
 def test_compose_confines_every_container_and_gives_it_only_its_own_secrets(folder):
     text = (DEPLOY / "compose.yaml").read_text()
     services = yaml.safe_load(text)["services"]
-    assert services.keys() == {*SERVICES, "nats", "postgres", "prometheus", "grafana"}
+    assert services.keys() == {*SERVICES, "admin", "nats", "postgres", "prometheus", "grafana"}
     assert all((folder / name).exists() for name in re.findall(r"secrets/([\w.-]+)", text))
     for name, service in services.items():
         assert (service["read_only"], service["cap_drop"]) == (True, ["ALL"])

@@ -4,6 +4,8 @@ import argparse
 import asyncio
 from dataclasses import asdict
 
+import nats.errors
+
 from flakeproof.connection import add_data_dir_flag, nats_of
 from flakeproof.terminal import plain, print_json, say
 from flakeproof_shared.errors import BadInput
@@ -49,8 +51,17 @@ async def _replay(settings: Settings, args: argparse.Namespace) -> None:
     async with nats_of(settings) as client:
         js = client.jetstream()
         ids = args.ids or [letter.id async for letter in letters(js)]
+        unsent = []
         for letter_id in ids:
-            await replay(js, letter_id)
+            try:
+                await replay(js, letter_id)
+            except nats.errors.TimeoutError:  # All that comes of a subject that is barred.
+                unsent.append(str(letter_id))
+    if unsent:
+        raise BadInput(
+            f"NATS did not take {', '.join(unsent)} of the {len(ids)}. A review decision cannot "
+            "be replayed: make it again"
+        )
     if args.json:
         print_json({"replayed": ids})
     else:

@@ -13,8 +13,8 @@ from typing import Any
 from flakeproof.deployment import certificates
 from flakeproof.deployment.certificates import Pair
 from flakeproof.deployment.roles import ROLES, roles_sql
-from flakeproof.stack import API_PORT, SERVICES
-from flakeproof.stack.nats_users import USERS, accounts
+from flakeproof.stack import API_PORT
+from flakeproof.stack.nats_users import CI, OPS, USERS, accounts
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import private_folder, read_private, write_private
 
@@ -70,9 +70,10 @@ def _keep(folder: Path, hosts: Sequence[str]) -> dict[str, Any]:
 
 
 def _variables(name: str, kept: Mapping[str, Any], host: str) -> dict[str, str]:
-    nats = "nats" if name in SERVICES else host
-    variables = {"NATS_URL": f"tls://{name}:{kept[f'nats_{name}']}@{nats}:4222"}
-    if name in SERVICES:
+    is_outside = name in (CI, OPS)
+    address = f"{host if is_outside else 'nats'}:4222"
+    variables = {"NATS_URL": f"tls://{name}:{kept[f'nats_{name}']}@{address}"}
+    if not is_outside:
         variables["TLS_CA"] = CA
     if name in ROLES:
         variables["DATABASE_URL"] = (

@@ -1,11 +1,14 @@
-"""One PostgreSQL role a service, which reaches only that service's schemas."""
+"""One PostgreSQL role a service, which reaches only that service's schemas, and one for all."""
 
 from collections.abc import Iterator, Mapping
 from itertools import permutations
 
-ROLES = ("api", "scorer", "classifier", "healer", "dispatcher", "advisor")
+from flakeproof.stack.nats_users import ADMIN
+
+_SERVICES = ("api", "scorer", "classifier", "healer", "dispatcher", "advisor")
+ROLES = (*_SERVICES, ADMIN)
 _USERS_OF = {
-    **{name: (name,) for name in ROLES},
+    **{name: (name,) for name in _SERVICES},
     "tokens": ("api",),
     "incidents": ("dispatcher",),
     "spend": ("classifier", "healer"),
@@ -24,7 +27,7 @@ def _statements(passwords: Mapping[str, str]) -> Iterator[str]:
         yield f"SELECT 'CREATE ROLE {role}' WHERE to_regrole('{role}') IS NULL \\gexec"
         yield f"ALTER ROLE {role} LOGIN PASSWORD '{passwords[name]}';"
     for name, users in _USERS_OF.items():
-        schema, roles = f"flakeproof_{name}", [f"flakeproof_{user}" for user in users]
+        schema, roles = f"flakeproof_{name}", [f"flakeproof_{user}" for user in (*users, ADMIN)]
         yield f"CREATE SCHEMA IF NOT EXISTS {schema};"
         yield f"GRANT ALL ON SCHEMA {schema} TO {', '.join(roles)};"
         for maker, other in permutations(roles, 2):
