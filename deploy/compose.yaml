@@ -113,7 +113,7 @@ services:
       - postgres:/var/lib/postgresql/data
     tmpfs: [/tmp, "/run/postgresql:uid=999,gid=999"]
     shm_size: 256m
-    healthcheck: {<<: *checks, test: "pg_isready --host 127.0.0.1"}
+    healthcheck: {<<: *checks, test: "pg_isready --host 127.0.0.1 --dbname flakeproof"}
     stop_signal: SIGINT
     stop_grace_period: 60s
 

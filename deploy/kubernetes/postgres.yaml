@@ -25,14 +25,14 @@ spec:
           command: [sh, /etc/flakeproof/postgres/start.sh]
           ports: [{name: sql, containerPort: 5432}]
           startupProbe:
-            exec: {command: [pg_isready, --host, 127.0.0.1]}
+            exec: {command: [pg_isready, --host, 127.0.0.1, --dbname, flakeproof]}
             timeoutSeconds: 5
             failureThreshold: 360
           livenessProbe:
             tcpSocket: {port: sql}
             periodSeconds: 30
           readinessProbe:
-            exec: {command: [pg_isready, --host, 127.0.0.1]}
+            exec: {command: [pg_isready, --host, 127.0.0.1, --dbname, flakeproof]}
             timeoutSeconds: 5
           resources:
             requests: {cpu: 250m, memory: 1Gi}
