@@ -7,11 +7,11 @@ one network that has only loopback, so the machine's own ports are not used.
 import json
 import os
 import shutil
-import ssl
 import subprocess
 from pathlib import Path
 from uuid import uuid4
 
+import certifi
 import pytest
 
 from flakeproof.stack import SERVICES
@@ -72,7 +72,7 @@ def deployed(docker_image, tmp_path):
     context.mkdir()
     for program in (nats_server_path(), shutil.which("prometheus")):
         shutil.copy(program, context)
-    shutil.copy(ssl.get_default_verify_paths().cafile, context / "ca.crt")
+    shutil.copy(os.environ.get("SSL_CERT_FILE") or certifi.where(), context / "ca.crt")
     for name, steps in {"base": BASE, "stand-ins": STAND_INS}.items():
         (context / "Dockerfile").write_text(f"FROM {docker_image}{steps}")
         run("docker", "build", network, f"--tag=flakeproof-test-deploy:{name}", context)

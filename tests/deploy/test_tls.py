@@ -8,9 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+from pydantic import SecretStr
 
+from flakeproof.commands import doctor
 from flakeproof.deployment.folder import write_secrets
 from flakeproof.main import main
+from flakeproof_api.access.tokens import Tokens
+from flakeproof_shared.errors import BadInput
+from flakeproof_shared.settings import Settings
 from tests.support.processes import COMMAND, BareNats, eventually, free_port
 
 
@@ -86,3 +91,12 @@ def test_a_service_refuses_half_a_pair_or_a_wrong_one(secured, command):
     assert "set both" in command("serve api", **certificate)[1]
     key = secured.other / "api/tls.key"
     assert "not a pair" in command("serve api", **certificate, FLAKEPROOF_TLS_KEY=key)[1]
+
+
+def test_doctor_accepts_a_token_for_one_repository_and_names_a_lost_database(secured):
+    url = f"postgresql://lee:secret@127.0.0.1:{free_port()}/flakeproof"
+    settings = Settings(**{k[len("FLAKEPROOF_") :].lower(): v for k, v in secured.env.items()})
+    token = SecretStr(Tokens(settings).create("ci", ["upload"], ["shop"]))
+    assert "accepts" in doctor._api(settings.model_copy(update={"token": token}))
+    with pytest.raises(BadInput, match=r"^no connection to it$"):
+        doctor._database(Settings(database_url=url))

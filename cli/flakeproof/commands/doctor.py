@@ -111,14 +111,28 @@ def _model(settings: Settings) -> str:
     return f"{models}, up to ${settings.budgets.day:g} a day (key not tried)"
 
 
+def _database(settings: Settings) -> str:
+    if not settings.database_url:
+        raise _Off(f"no FLAKEPROOF_DATABASE_URL; state is in SQLite, in {settings.data_dir}")
+    from sqlalchemy.exc import SQLAlchemyError
+
+    from flakeproof_shared.database.postgres import Postgres
+
+    # A service's role may reach no schema but its own, so no table is asked for.
+    backend = Postgres(settings.secret("database_url"), "doctor")
+    try:
+        with backend.reading():
+            return "PostgreSQL lets this user in"
+    except SQLAlchemyError as error:
+        raise BadInput(backend.outage(error) or "PostgreSQL refuses") from None
+
+
 def _api(settings: Settings) -> str:
     if not has_server(settings):
         raise _Off("no server is running; `flakeproof up` starts one")
     url, token = api_of(settings)
-    # The token is checked before the missing body is.
     headers = {"Authorization": f"Bearer {token}"}
-    status = _status("POST", f"{url}/api/v1/reports?repo=doctor", headers, settings.tls_ca)
-    if status != 400:
+    if (status := _status(f"{url}/api/v1/token", headers, settings.tls_ca)) != 200:
         raise BadInput(f"{url} refuses the token" if status == 401 else f"{url}: {status}")
     return f"{url} accepts the token"
 
@@ -127,9 +141,7 @@ def _services(settings: Settings) -> str:
     if not _running_here(settings):
         raise _Off("none are running here")
     addresses = zip(SERVICES, local_server(settings, "")["metrics"], strict=True)
-    down = [
-        name for name, url in addresses if _status("GET", url.replace("/metrics", "/readyz")) != 200
-    ]
+    down = [name for name, url in addresses if _status(url.replace("/metrics", "/readyz")) != 200]
     if down:
         raise BadInput(f"not ready: {', '.join(down)}; see {settings.data_dir / 'logs'}")
     return f"all {len(SERVICES)} are ready"
@@ -153,12 +165,9 @@ def _running_here(settings: Settings) -> bool:
     return (settings.data_dir / CONNECTION_FILE).exists()
 
 
-def _status(
-    method: str, url: str, headers: dict[str, str] | None = None, ca: Path | None = None
-) -> int | str:
+def _status(url: str, headers: dict[str, str] | None = None, ca: Path | None = None) -> int | str:
     try:
-        return requests.request(
-            method,
+        return requests.get(
             url,
             headers=headers,
             timeout=5,
@@ -178,6 +187,7 @@ _CHECKS: dict[str, Callable[[Settings], str]] = {
     "builds": _builds,
     "redaction": _redaction,
     "model": _model,
+    "database": _database,
     "api": _api,
     "services": _services,
     "dead letters": _dead_letters,

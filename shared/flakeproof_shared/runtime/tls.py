@@ -1,10 +1,14 @@
 """TLS to NATS, and on a service's own port. Certificates and host names are always checked."""
 
+import logging
 import ssl
 from typing import Any
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings import Settings
+
+# Early releases of Python 3.11 log this whenever a connection that was upgraded to TLS closes.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received()" not in str(record.msg))
 
 
 def nats_tls(settings: Settings, url: str) -> ssl.SSLContext | None:
