@@ -9,7 +9,7 @@ from flakeproof.stack import API_PORT
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.stack.supervisor import started
 from flakeproof.terminal import progress, say
-from flakeproof_shared.errors import BadInput
+from flakeproof_shared.errors import BadInput, DatabaseAway
 from flakeproof_shared.settings import load_settings
 from flakeproof_shared.settings.files import adopt_file
 
@@ -35,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
         stack.wait_until_ready()
         where = f" --data-dir {args.data_dir}" if args.data_dir else ""
         say(f"flakeproof is ready at {stack.connection['url']}")
-        say(f"  sign in (once)       {sign_in_link(settings, stack.connection['url'])}")
+        with suppress(DatabaseAway):  # The services outlast that; `token link` makes one later.
+            say(f"  sign in (once)       {sign_in_link(settings, stack.connection['url'])}")
         say(f"  token and addresses  {stack.data_dir / CONNECTION_FILE}")
         say(f"  logs                 {stack.data_dir / 'logs'}")
         say(f"  send reports         flakeproof upload{where} --repo NAME PATH")
