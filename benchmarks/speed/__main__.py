@@ -35,7 +35,7 @@ class Sizes(NamedTuple):
     files: int
 
 
-FULL, QUICK = Sizes(600, 2000, 150, 100, 50_000, 11, 1000), Sizes(40, 500, 10, 5, 2000, 3, 10)
+FULL, QUICK = Sizes(600, 2000, 100, 100, 50_000, 11, 1000), Sizes(40, 500, 10, 5, 2000, 3, 10)
 
 
 def measure(folder: Path, size: Sizes, seed: int, parts: list[str], peer: str | None) -> list[str]:

@@ -106,7 +106,8 @@ def history(store: Store, repo: str, test_id: str, paging: Paging) -> Page[Resul
     ran_in: dict[int, bool] = {}
     found: list[int] = []
     read, passed, cursor = 0, None, None
-    with store.execute(query.order_by(jobs.started.desc(), jobs.id.desc())) as newest_first:
+    query = query.order_by(jobs.started.desc(), jobs.id.desc()).limit(_MOST_JOBS + 1)
+    with store.execute(query) as newest_first:
         for count, (job, started, roster) in enumerate(newest_first):
             if len(found) == paging.limit or count == _MOST_JOBS or read > _MOST_ROSTER_BYTES:
                 cursor = passed
