@@ -9,6 +9,7 @@ from flakeproof_shared.symptoms import Symptom, symptom_of
 
 _ERROR_CHARS = 1000
 _FRAMES = 5
+_ONES = str.maketrans("23456789", "1" * 8)
 
 _VOLATILE = re.compile(
     r"""
@@ -93,7 +94,8 @@ def _where(trace: str) -> tuple[str, str]:
     ends = frames[:_FRAMES] + frames[-1:]
     ends += _CAUSED_BY.findall(trace)[-3:] if "Caused by: " in trace else []
     causes = _CAUSE.findall(trace)[-3:] if "Caused by: " in trace or "E   " in trace else []
-    return "\n".join(map(_masked_frame, ends)), "\n".join(causes)
+    # Their numbers are all masked in the end, so frames that differ only there are masked once.
+    return "\n".join([_masked_frame(frame.translate(_ONES)) for frame in ends]), "\n".join(causes)
 
 
 @lru_cache(maxsize=16_384)

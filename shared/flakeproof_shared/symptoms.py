@@ -23,6 +23,7 @@ _ASSERTION = re.compile(
     """,
     re.VERBOSE,
 )
+_ASSERTION_CUES = ("assert", "expect", "comparisonfailure", "did not raise", "want")
 _PATTERNS: dict[Symptom, str] = {
     "code": r"""
         (?:import|modulenotfound|syntax|indentation|name|unboundlocal|reference)error\b
@@ -67,7 +68,7 @@ _PATTERNS: dict[Symptom, str] = {
 def symptom_of(error_text: str) -> Symptom:
     """`error_text` is the error and its causes, without the source lines of a trace."""
     lowered = error_text.lower()
-    if _ASSERTION.match(lowered):
+    if any(cue in lowered for cue in _ASSERTION_CUES) and _ASSERTION.match(lowered):
         return "assertion"
     # A None in place of an object may come by chance, unlike a name that is gone.
     lowered = lowered.replace("nonetype' object has no attribute", "nonetype")

@@ -65,7 +65,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             for message in (verdict, *(_repairs_for(verdict) if wanted else ())):
                 yield message.subject, message.model_dump_json().encode()
 
-    return Service(handle_all=handle_all, sweep=precedents.forget_old)
+    return Service(handle_all=handle_all, sweep=precedents.forget_old, linger=0.1)
 
 
 def _repairs_for(issued: VerdictIssued) -> Iterator[RepairRequested]:

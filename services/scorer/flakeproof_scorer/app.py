@@ -52,7 +52,7 @@ class _Scorer:
         backlog = deliveries[-1].waiting > 0
         for repo, messages in by_repo.items():
             self._store(repo, messages)
-            self.pace.heard(repo, time.monotonic(), backlog or len(messages) > 1)
+            self.pace.heard(repo, time.monotonic(), len(messages), backlog)
         # The last message stays in hand until all is judged, so an empty inbox means just that.
         # Any later message takes that duty over.
         if not backlog and self._judge_until_more_comes():

@@ -26,7 +26,9 @@ _BEGINNING, _END = attrgetter("first.at"), attrgetter("last.at")
 
 
 class Assessment(NamedTuple):
-    standing: Standing
+    test_id: str
+    shared: Standing
+    """Under the name and signature of this test, or of a twin that failed just as it did."""
     telling: Execution
     """Where it had the failure that its standing quotes."""
     findings: Findings
@@ -37,11 +39,13 @@ class Assessment(NamedTuple):
     quiet_in: int | None
     """How many more passes would make it healthy."""
 
-    def for_twin(self, test_id: str) -> "Assessment":
-        """For another test that ran and failed just as this one did."""
-        failure = self.telling.failures[test_id]
-        own = {"test_id": test_id, "name": failure.name, "signature": failure.signature}
-        return Assessment(self.standing.model_copy(update=own), *self[1:])
+    @property
+    def standing(self) -> Standing:
+        if self.shared.test_id == self.test_id:
+            return self.shared
+        failure = self.telling.failures[self.test_id]
+        own = {"test_id": self.test_id, "name": failure.name, "signature": failure.signature}
+        return self.shared.model_copy(update=own)
 
 
 def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
@@ -89,6 +93,7 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
     )
     wanted = (status == "flaky" or added) and not failing_now and not spreading
     return Assessment(
+        trail.test_id,
         standing,
         latest.last.execution,
         findings,

@@ -125,22 +125,21 @@ class Judge:
 
     def _reassess(self, test_ids: list[str]) -> set[tuple[Execution, str]]:
         """Return where findings changed, with their gists before and after."""
-        compared: set[tuple[Findings, Findings]] = set()
+        compared: set[tuple[Findings | None, Findings]] = set()
         revised: set[tuple[Execution, str]] = set()
-        for test_id, new in self._assessed(test_ids):
+        for new in self._assessed(test_ids):
+            test_id = new.test_id
             old, self.assessments[test_id] = self.assessments.get(test_id), new
             if new.quiet_in is None:
                 self._due.pop(test_id, None)
             else:
                 self._due[test_id] = len(self.history.executions) + new.quiet_in
-            if old is None:
-                revised.update(new.findings.gists.items())
-            elif (old.findings, new.findings) not in compared:
-                compared.add((old.findings, new.findings))
-                revised |= old.findings.gists.items() ^ new.findings.gists.items()
+            if (pair := (old.findings if old else None, new.findings)) not in compared:
+                compared.add(pair)
+                revised |= (old.findings.gists if old else {}).items() ^ new.findings.gists.items()
         return {pair for pair in revised if pair[0] in self.timeline.position}
 
-    def _assessed(self, test_ids: list[str]) -> Iterator[tuple[str, Assessment]]:
+    def _assessed(self, test_ids: list[str]) -> Iterator[Assessment]:
         """Tests with one history, as an outage leaves thousands, are assessed as one."""
         twins: dict[tuple[bytes, object], list[str]] = defaultdict(list)
         for test_id, attendance in zip(test_ids, self.timeline.attendance(test_ids), strict=True):
@@ -149,20 +148,20 @@ class Judge:
             ran, shared = self.timeline.ran(attendance), None
             for test_id in alike:
                 if shared and not shared.nomination:
-                    yield test_id, shared.for_twin(test_id)
+                    yield Assessment(test_id, *shared[1:])
                     continue
                 episodes = self._episodes.get(test_id) or Episodes(test_id)
                 trail = Trail(episodes, ran, self.timeline, self._bursts)
                 shared = assess(trail, self.settings.quarantine)
                 if len(alike) == 1 or shared.nomination:
                     self._episodes[test_id] = episodes
-                yield test_id, shared
+                yield shared
 
     def _course(self, test_id: str) -> object:
         """Equal only for tests whose failures no rule could tell apart."""
         history = self.history
-        apart = self._episodes, history.corrections, history.decisions, history.fixes
-        if any(test_id in tests for tests in apart):
+        has_feedback = test_id in history.corrections or test_id in history.decisions
+        if has_feedback or test_id in history.fixes or test_id in self._episodes:
             return test_id
         # Hashes are only ever compared with the same test's, so their pattern is all that counts.
         seen: dict[str, int] = {}

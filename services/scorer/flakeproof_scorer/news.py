@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from flakeproof_scorer.assessment import Assessment
 from flakeproof_scorer.judge import Changes, Judge
 from flakeproof_scorer.quarantine import DAY
 from flakeproof_scorer.runs import JudgedRun
@@ -9,7 +10,7 @@ from flakeproof_scorer.said import Said
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
-from flakeproof_shared.messages.verdicts import IncidentObserved, Standing, StatusesChanged
+from flakeproof_shared.messages.verdicts import IncidentObserved, StatusesChanged
 
 _WITHDRAWN = {
     "verdict": "unknown",
@@ -31,18 +32,19 @@ def of_changes(said: Said, judge: Judge, changes: Changes, settled: set[str]) ->
         yield from _of_incidents(said, judge, settled)
     for key, revision in said.revise("verdict", {k: run.gist() for k, run in runs.items()}).items():
         yield runs[key].scored(revision)
-    yield from of_statuses(said, {test: judge.assessments[test].standing for test in changes.tests})
+    yield from of_statuses(said, {test: judge.assessments[test] for test in changes.tests})
 
 
-def of_statuses(said: Said, standings: Mapping[str, Standing]) -> Iterator[Message]:
+def of_statuses(said: Said, assessments: Mapping[str, Assessment]) -> Iterator[Message]:
     gists = {
         test_id: test.status
         if test.status == "healthy"
         else f"{test.status} {test.failures} {test.failing_since}"
-        for test_id, test in standings.items()
+        for test_id, each in assessments.items()
+        for test in [each.shared]
     }
     if revised := said.revise("status", gists, usual="healthy"):
-        tests = [standings[test_id] for test_id in sorted(revised)]
+        tests = [assessments[test_id].standing for test_id in sorted(revised)]
         batch = digest(str(said.turn), *revised)
         for revision in said.revise("statuses", {"": batch}).values():
             yield StatusesChanged(repo=said.repo, revision=revision, tests=tests)

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-# Runs are pouring in until there is a lull of twice the time that the last judging took.
-_LULL, _LULL_SECONDS = 2, (0.07, 0.5)
-# With no lull, a batch gathers for ten times that time.
-_GATHERING, _GATHERING_SECONDS = 10, (1.0, 5.0)
+# Runs are pouring in until there is a lull: the longer, the more of them there have just been, and
+# the more it costs to judge. Without one, a batch gathers for ten times what the last one took.
+_LULL_SECONDS, _LULL_A_MESSAGE = (0.07, 0.5), 0.01
+_GATHERING_SECONDS = 1.0, 5.0
 _AFTER_FAILURE_SECONDS = 5
 _REMEMBERED_SECONDS = 60
 
@@ -16,6 +16,8 @@ class _Repo:
     heard: float = -math.inf
     waiting_since: float = math.inf
     due: float = math.inf
+    messages: int = 0
+    last_batch: int = 0
     took: float = 0
     rests_until: float = -math.inf
     failed: bool = False
@@ -23,9 +25,6 @@ class _Repo:
     def is_put_off(self, now: float) -> bool:
         """Nothing waits for one that could not be judged. It will be found due again."""
         return self.failed and now < self.rests_until
-
-    def seconds(self, times: int, within: tuple[float, float]) -> float:
-        return min(max(times * self.took, within[0]), within[1])
 
 
 class Pace:
@@ -36,14 +35,16 @@ class Pace:
         self.due = math.inf
         """When the next repository is."""
 
-    def heard(self, name: str, now: float, more_to_come: bool = False) -> None:
+    def heard(self, name: str, now: float, messages: int = 1, backlog: bool = False) -> None:
         repo = self._repos.setdefault(name, _Repo())
         if repo.is_put_off(now):
             return
         repo.waiting_since = min(repo.waiting_since, now)
-        latest = repo.waiting_since + repo.seconds(_GATHERING, _GATHERING_SECONDS)
-        lull = repo.seconds(_LULL, _LULL_SECONDS)
-        pouring = more_to_come or now < repo.heard + lull
+        repo.messages += messages
+        latest = repo.waiting_since + _within(10 * repo.took, *_GATHERING_SECONDS)
+        lately = repo.messages + repo.last_batch
+        lull = _within(max(2 * repo.took, lately * _LULL_A_MESSAGE), *_LULL_SECONDS)
+        pouring = backlog or messages > 1 or now < repo.heard + lull
         repo.due = max(min(now + lull * pouring, latest), repo.rests_until)
         repo.heard = now
         self._look_ahead()
@@ -68,9 +69,15 @@ class Pace:
         """It rests for as long as it took, which leaves at least half the time to others."""
         took = now - began
         rest = max(took, _AFTER_FAILURE_SECONDS * failed)
-        heard = self._repos[name].heard
-        self._repos[name] = _Repo(heard, took=took, rests_until=now + rest, failed=failed)
+        was = self._repos[name]
+        self._repos[name] = _Repo(
+            was.heard, last_batch=was.messages, took=took, rests_until=now + rest, failed=failed
+        )
         self._look_ahead()
 
     def _look_ahead(self) -> None:
         self.due = min((repo.due for repo in self._repos.values()), default=math.inf)
+
+
+def _within(seconds: float, least: float, most: float) -> float:
+    return min(max(seconds, least), most)

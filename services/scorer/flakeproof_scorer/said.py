@@ -6,6 +6,7 @@ from sqlalchemy import select
 
 from flakeproof_scorer.store import Store
 from flakeproof_shared.database import batches
+from flakeproof_shared.database.bulk import insert_rows
 
 
 class Said:
@@ -20,9 +21,10 @@ class Said:
     def revise(self, kind: str, gists: Mapping[str, str], usual: str = "") -> dict[str, int]:
         """Note what is now true of each key. Return the new revision of those that changed.
 
-        `usual` is taken as said of a key that has had no word yet.
+        `usual` is taken as said of a key that has had no word yet, unless a restore lost some.
         """
         table, database = self._table, self._store.database
+        usual = "" if database.least_revision else usual
         before: dict[str, tuple[str, int]] = {}
         for keys in batches(gists):
             known = select(*table.c["key", "gist", "revision"]).filter_by(repo=self.repo, kind=kind)
@@ -34,12 +36,9 @@ class Said:
             for old_gist, revision in [before.get(key, (usual, 0))]
             if gist != old_gist or 0 < revision < database.least_revision
         }
-        self.forget(kind, revisions.keys() & before.keys())
-        new_rows = [
-            {"kind": kind, "key": key, "gist": gists[key], "revision": revision, "turn": self.turn}
-            for key, revision in revisions.items()
-        ]
-        self._store.insert(table, new_rows)
+        rows = ((self.repo, kind, key, gists[key], n, self.turn) for key, n in revisions.items())
+        columns = "repo kind key gist revision turn"
+        insert_rows(self._store.connection, table, columns, rows, key="repo kind key")
         return revisions
 
     def forget(self, kind: str, keys: Collection[str]) -> None:

@@ -118,11 +118,12 @@ def _add_what_others_said(changes: Changes, judge: Judge, said: Said, own_turn: 
 
 
 def _drop(store: Store, said: Said, judge: Judge, run_ids: set[str]) -> None:
-    standings = {test_id: each.standing for test_id, each in judge.assessments.items()}
+    before = dict(judge.assessments)
     judge.forget(run_ids)
     aged_out = {
-        test_id: standings[test_id].model_copy(update=_AGED_OUT)
-        for test_id in standings.keys() - judge.assessments.keys()
+        test_id: each._replace(shared=each.shared.model_copy(update=_AGED_OUT))
+        for test_id, each in before.items()
+        if test_id not in judge.assessments
     }
     store.queue(news.of_statuses(said, aged_out))
     said.forget("status", aged_out)

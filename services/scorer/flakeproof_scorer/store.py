@@ -2,16 +2,16 @@
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, insert, select, update
 
 from flakeproof_shared.database import Database, batches, open_database
+from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
@@ -68,22 +68,14 @@ class Store:
         # Most runs have the same tests, so a run costs little more than its failures.
         names = {ids: sha256(ids).hexdigest()[:32] for ids in {part.roster for part in parts}}
         known = self._known(self.rosters, "roster", names.values())
-        self.insert(
-            self.rosters,
-            [{"roster": name, "test_ids": ids} for ids, name in names.items() if name not in known],
-        )
-        rows = [
-            {
-                "part_id": part.part_id,
-                "run": digest(part.details.run_id),
-                "backfill": part.details.backfill,
-                "roster": names[part.roster],
-                "body": zlib.compress(rest.model_dump_json().encode(), level=1),
-            }
+        rosters = ((self.repo, name, ids) for ids, name in names.items() if name not in known)
+        insert_rows(self.connection, self.rosters, "repo roster test_ids", rosters)
+        rows = (
+            (self.repo, part.part_id, digest(run_id), backfill, names[part.roster], _body_of(part))
             for part in parts
-            for rest in [part.model_copy(update={"roster": b"", "seconds": []})]
-        ]
-        self.insert(self.parts, rows)
+            for run_id, backfill in [(part.details.run_id, part.details.backfill)]
+        )
+        insert_rows(self.connection, self.parts, "repo part_id run backfill roster body", rows)
         self._make_due()
 
     def add_feedback(self, feedback: Feedback) -> None:
@@ -93,18 +85,16 @@ class Store:
         self.connection.execute(earlier.filter_by(repo=self.repo, kind=kind, key=key))
         if not self._known(self.feedback, "key", [key], kind=kind):
             run = digest(feedback.run_id) if hasattr(feedback, "run_id") else None
-            body = feedback.model_dump_json()
-            self.insert(
-                self.feedback, [{"kind": kind, "key": key, "at": at, "run": run, "body": body}]
-            )
+            row = self.repo, kind, key, at, run, feedback.model_dump_json()
+            insert_rows(self.connection, self.feedback, "repo kind key at run body", [row])
             self._make_due()
 
     def progress(self) -> Progress:
-        columns = self.repos.c[tuple(asdict(Progress()))]
+        columns = self.repos.c[tuple(vars(Progress()))]
         return Progress(*self.connection.execute(select(*columns).filter_by(repo=self.repo)).one())
 
     def save(self, progress: Progress) -> None:
-        self.connection.execute(update(self.repos).filter_by(repo=self.repo), asdict(progress))
+        self.connection.execute(update(self.repos).filter_by(repo=self.repo), vars(progress))
 
     def feedback_after(self, row_id: int) -> Iterator[tuple[int, Feedback]]:
         for row in self._rows_after(self.feedback, row_id):
@@ -134,13 +124,8 @@ class Store:
 
     def queue(self, messages: Iterable[Message]) -> None:
         """They are sent if and only if the transaction commits."""
-        rows = ({"subject": m.subject, "body": m.model_dump_json().encode()} for m in messages)
-        while some := list(islice(rows, _ROWS_AT_ONCE)):
-            self.connection.execute(insert(self.database.tables["outbox"]), some)
-
-    def insert(self, table: Table, rows: list[dict[str, Any]]) -> None:
-        if rows:
-            self.connection.execute(insert(table), [{"repo": self.repo, **row} for row in rows])
+        rows = ((message.subject, message.model_dump_json().encode()) for message in messages)
+        insert_rows(self.connection, self.database.tables["outbox"], "subject body", rows)
 
     def delete(self, table: Table, column: str, values: Collection[str], **also: str) -> None:
         for batch in batches(values):
@@ -150,7 +135,9 @@ class Store:
     def _make_due(self) -> None:
         due = update(self.repos).filter_by(repo=self.repo)
         if not self.connection.execute(due, {"due": 0}).rowcount:
-            self.insert(self.repos, [asdict(Progress(due=0))])
+            self.connection.execute(
+                insert(self.repos), {"repo": self.repo, **vars(Progress(due=0))}
+            )
 
     def _rows_after(self, table: Table, row_id: int) -> Iterator[Any]:
         ours = select(table).filter_by(repo=self.repo).order_by(table.c.id).limit(_ROWS_AT_ONCE)
@@ -169,6 +156,11 @@ class Store:
             return set()
         found = select(table.c[column]).filter_by(repo=self.repo, **also)
         return set(self.connection.scalars(found.where(table.c[column].in_(values))))
+
+
+def _body_of(part: RunRecorded) -> bytes:
+    rest = part.model_copy(update={"roster": b"", "seconds": []})
+    return zlib.compress(rest.model_dump_json().encode(), level=1)
 
 
 def _part_in(body: bytes) -> RunRecorded:

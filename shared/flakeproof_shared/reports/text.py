@@ -11,7 +11,7 @@ from flakeproof_shared.reports.report import MAX_TEXT_CHARS
 
 MAX_REPORT_CHARS = 1 << 30
 
-_CHUNK = 1 << 18
+_CHUNK = 1 << 20
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"'](?!utf)([\w-]+)[\"']", re.IGNORECASE)
 
 
