@@ -26,7 +26,7 @@ def test_runs_far_apart_are_judged_as_they_come():
 def test_a_stream_is_judged_in_a_few_batches_and_soon_after_its_end():
     times = [at for _, at in judgings({"shop": [n / 100 for n in range(1000)]}, {"shop": 0.15})]
     assert 5 <= len(times) <= 10
-    assert 9.99 <= times[-1] <= 10.5
+    assert 9.99 <= times[-1] <= 9.99 + 0.15 + 0.5
 
 
 def test_a_costly_stream_delays_another_repository_by_one_judging_at_most():

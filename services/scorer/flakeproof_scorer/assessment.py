@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from flakeproof_scorer.episodes import Episode
-from flakeproof_scorer.findings import Findings, findings_of
+from flakeproof_scorer.findings import Findings
 from flakeproof_scorer.flakiness import Flakiness, flakiness_of
 from flakeproof_scorer.history import Execution, Mask
 from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine import nominate
 from flakeproof_scorer.quarantine_list import Nomination
+from flakeproof_scorer.reasoning import findings_of
 from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.verdicts import OpenQuestion, Standing
 from flakeproof_shared.settings import QuarantinePolicy

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -212,7 +212,11 @@ class History:
 
     def _mark(self, failure: Failure) -> Mark:
         known = self.marks[failure.test_id]
-        key = (*_AS_IN_FAILURE(failure), tuple(failure.owners), bool(failure.message))
+        key: tuple[Any, ...] = (
+            *_AS_IN_FAILURE(failure),
+            tuple(failure.owners),
+            bool(failure.message),
+        )
         return known.get(key) or known.setdefault(key, Mark(*key))
 
     def _roster(self, ids: Ids) -> Roster:

@@ -49,7 +49,7 @@ class _Trouble:
         """`first` is the earliest with the same defects, whose text speaks for all."""
         if self.grouped_as is not first:
             alike = _alike(self) if first is self else [each.test_ids for each in first.groups]
-            self.groups = [_Member(self.execution, e, Counter(defect=len(e))) for e in alike]
+            self.groups = [_Member(self.execution, e, Counter({"defect": len(e)})) for e in alike]
             self.grouped_as = first
         return self.groups
 

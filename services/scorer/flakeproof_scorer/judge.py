@@ -44,6 +44,17 @@ class Judge:
         self.assessments: dict[str, Assessment] = {}
         self._start_over()
 
+    def _start_over(self) -> None:
+        self.timeline = Timeline(self.history)
+        self._finder = BurstFinder()
+        self._bursts: Bursts = {}
+        self._incidents = IncidentFinder(self.timeline)
+        self._episodes: dict[str, Episodes] = {}
+        self._unplaced = list(self.history.executions.values())
+        self._touched: set[Execution] = set()
+        self._noted: set[str] = set()
+        self._due: dict[str, int] = {}
+
     def add(self, part: RunRecorded, source: Source | None = None) -> None:
         """With a `source` to ask for the text of its failures, that is not kept."""
         self._touched.add(self.history.add(part, source))
@@ -90,17 +101,6 @@ class Judge:
         late = bool(np.any(self.timeline.times > earliest))
         in_burst = not touched.isdisjoint(self._bursts)
         return Changes(runs, tests, bool(grave or reshaped or in_burst or late))
-
-    def _start_over(self) -> None:
-        self.timeline = Timeline(self.history)
-        self._finder = BurstFinder()
-        self._bursts: Bursts = {}
-        self._incidents = IncidentFinder(self.timeline)
-        self._episodes: dict[str, Episodes] = {}
-        self._unplaced = list(self.history.executions.values())
-        self._touched: set[Execution] = set()
-        self._noted: set[str] = set()
-        self._due: dict[str, int] = {}
 
     def _stale(self, moved: set[Execution]) -> set[str]:
         """The tests whose assessment a pass in one of these executions could change."""

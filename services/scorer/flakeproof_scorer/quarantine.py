@@ -42,7 +42,8 @@ def nominate(
     grace_ends = fixed_at + policy.grace_days * DAY
     # After a fix only new evidence counts, and at first only from branches sure to have the fix.
     after_fix = times > np.where(trail.timeline.on_default, fixed_at, grace_ends)
-    for counts, fixed_in in ((after_fix, None), (times <= fixed_at, fix and (fix.commit or "?"))):
+    fixing_commit = (fix.commit or "?") if fix else None
+    for counts, fixed_in in ((after_fix, None), (times <= fixed_at, fixing_commit)):
         counts &= times > released
         if held := _held(flaked & counts, trials.where(counts), trail, policy):
             reason, triggered, builds = held

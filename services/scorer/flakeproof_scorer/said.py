@@ -28,8 +28,8 @@ class Said:
         before: dict[str, tuple[str, int]] = {}
         for keys in batches(gists):
             known = select(*table.c["key", "gist", "revision"]).filter_by(repo=self.repo, kind=kind)
-            rows = self._store.connection.execute(known.where(table.c.key.in_(keys)))
-            before.update((key, (gist, revision)) for key, gist, revision in rows)
+            found = self._store.connection.execute(known.where(table.c.key.in_(keys)))
+            before.update((key, (gist, revision)) for key, gist, revision in found)
         revisions = {
             key: database.next_revision(revision)
             for key, gist in gists.items()

@@ -63,7 +63,8 @@ class Trail:
             return self.ran
         seen = np.zeros(len(self.ran), dtype=bool)
         seen[list({episode.variant for episode in episodes})] = True
-        return seen.take(self.timeline.variants) & self.ran
+        where: Mask = seen.take(self.timeline.variants) & self.ran
+        return where
 
     def _too_regular(self, cut: Episodes) -> set[Episode]:
         """Those in a long row of commits that each seem to fail once and pass once.
