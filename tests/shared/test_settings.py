@@ -9,8 +9,9 @@ from flakeproof_shared.settings.files import adopt_file
 def settings_file(tmp_path, monkeypatch):
     monkeypatch.setenv("FLAKEPROOF_CONFIG", "")
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    monkeypatch.chdir(tmp_path)
-    return tmp_path / "flakeproof.toml"
+    (tmp_path / "shop").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    return tmp_path / "shop/flakeproof.toml"
 
 
 def test_flags_beat_variables_and_variables_beat_the_file(settings_file, monkeypatch):
@@ -100,4 +101,13 @@ def test_the_file_that_a_server_started_with_is_trusted_until_it_changes(
     assert load_settings().sandbox == "local"
     settings_file.write_text('sandbox = "local"\nurl = "https://elsewhere.test"')
     with pytest.raises(BadInput, match="cannot set sandbox, url"):
+        load_settings()
+
+
+def test_a_checkout_that_holds_the_home_folder_cannot_vouch_for_itself(settings_file, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(settings_file.parent / ".local/state"))
+    settings_file.write_text('sandbox = "local"')
+    adopt_file()
+    monkeypatch.setenv("FLAKEPROOF_CONFIG", "")
+    with pytest.raises(BadInput, match="cannot set sandbox"):
         load_settings()

@@ -59,8 +59,8 @@ async def _replay(settings: Settings, args: argparse.Namespace) -> None:
                 unsent.append(str(letter_id))
     if unsent:
         raise BadInput(
-            f"NATS did not take {', '.join(unsent)} of the {len(ids)}. A review decision cannot "
-            "be replayed: make it again"
+            f"replayed {len(ids) - len(unsent)}; NATS did not take the ids {', '.join(unsent)}. "
+            "A review decision cannot be replayed: make it again"
         )
     if args.json:
         print_json({"replayed": ids})

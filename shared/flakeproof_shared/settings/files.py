@@ -59,7 +59,7 @@ def read_file(known: Mapping[str, object]) -> dict[str, Any]:
             raise BadInput(f"{path}: {name} is a secret; set {SECRETS[name]} instead")
         if name not in known:
             raise BadInput(f"{path}: {name[:40]!r} is not a setting")
-    if not named and (refused := [*_powerful(values)]) and not _mark(content).exists():
+    if not named and (refused := [*_powerful(values)]) and not _is_adopted(content):
         raise BadInput(
             f"{path} may have come with a checkout, so it cannot set {', '.join(refused)} like "
             f"that. Use FLAKEPROOF_* variables, or name a file that you trust in {_VARIABLE}"
@@ -87,6 +87,13 @@ def _content(path: Path) -> bytes:
     if len(content) > _MOST_BYTES:
         raise BadInput(f"{path} is larger than the limit of {_MOST_BYTES >> 20} MiB")
     return content
+
+
+def _is_adopted(content: bytes) -> bool:
+    """Some CI jobs have their home in the checkout, which could then bring its own mark."""
+    mark = _mark(content)
+    is_inside = any(folder.resolve() == Path.cwd() for folder in mark.absolute().parents)
+    return mark.exists() and not is_inside
 
 
 def _mark(content: bytes) -> Path:
