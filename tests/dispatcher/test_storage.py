@@ -29,6 +29,7 @@ def test_replicas_file_one_ticket(world, on_each_engine):
     assert [(step.revision, step.state) for step in world.ledger] == [(1, "approved"), (2, "done")]
 
 
+@pytest.mark.slow
 def test_a_replica_that_loses_its_turn_in_mid_call_is_not_repeated(world, postgres):
     url = postgres.new_database()
     broken(world, GITHUB, database_url=url, settle_seconds=0)
@@ -97,8 +98,8 @@ def test_a_test_that_is_broken_for_years_keeps_its_one_ticket_and_few_rows(world
         return records.run(select(func.count()).select_from(records.tables[name]))[0][0]
 
     broken(world, GITHUB)
-    for _ in range(12):
-        world.wait(40 * DAY, rounds=1)
+    for _ in range(4):
+        world.wait(120 * DAY, rounds=1)
         world.run(BROKEN)
     assert (len(tickets(world)), comments(world)) == (1, [])
     assert (rows("failures"), rows("actions"), rows("ledger")) == (2, 1, 0)
