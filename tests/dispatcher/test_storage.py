@@ -98,7 +98,7 @@ def test_a_test_that_is_broken_for_years_keeps_its_one_ticket_and_few_rows(world
         return records.run(select(func.count()).select_from(records.tables[name]))[0][0]
 
     broken(world, GITHUB)
-    for _ in range(4):
+    for _ in range(5):
         world.wait(120 * DAY, rounds=1)
         world.run(BROKEN)
     assert (len(tickets(world)), comments(world)) == (1, [])
