@@ -2,11 +2,12 @@
 
 import shutil
 import threading
+from dataclasses import replace
 
 import pytest
 
 from flakeproof_healer.budget import Budget
-from flakeproof_healer.java.conditions import LATE_THREADS
+from flakeproof_healer.java.conditions import IDENTITY_HASHES, LATE_THREADS
 from flakeproof_healer.java.runner import MavenRunner
 from flakeproof_healer.runner import Finding, Provocation
 from flakeproof_healer.sandbox.local import LocalSandbox
@@ -51,6 +52,7 @@ ODD = {
                 field.setAccessible(true);
                 return (java.util.Map<String, String>) field.get(System.getenv());
             }
+            @Test public void showsAHash() { fail("" + new Object().hashCode()); }
             @Test public void skips() { Assume.assumeTrue(false); }
         }
         """,
@@ -137,6 +139,12 @@ def test_a_patch_to_the_product_may_not_break_another_module(runner):
     edits = {path: (SHOP / path).read_bytes().replace(b"currency = code;", b"")}
     finding = Finding("non_idempotent", Provocation([COUNTS] * 2), Provocation([COUNTS]))
     assert runner.review(finding, edits).weakenings == ["makes shop.EuroTest#labelsInEuros fail"]
+
+
+def test_a_seed_decides_the_identity_hash_codes(runner):
+    runs = [replace(odd("showsAHash"), settings={IDENTITY_HASHES: seed}) for seed in (1, 1, 2)]
+    first, again, other = map(runner.failure, runs)
+    assert first == again != other
 
 
 def test_an_environment_variable_is_named_and_put_back(runner):

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from flakeproof_healer.runner import Condition
 
 _ZONES = ["Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kathmandu"]
-# HotSpot's ways to choose an identity hash: by chance, always 1, by counting, and by address.
-_HASH_MODES = [0, 3, 2, 4]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +26,11 @@ NONDEX = JavaCondition(
 IDENTITY_HASHES = JavaCondition(
     "identity hash codes",
     "iteration_order",
-    _HASH_MODES,
-    lambda mode: f"with other identity hash codes (-XX:hashCode={mode})",
+    range(1, 101),
+    lambda seed: f"with the identity hash codes of seed {seed}",
+    is_chance=True,
     flag="hashes",
-    option=lambda mode: ["-XX:+UnlockExperimentalVMOptions", f"-XX:hashCode={mode}"],
+    option=lambda seed: [f"-Dflakeproof.hashes={seed}"],
 )
 TIME_ZONE = JavaCondition(
     "the time zone",

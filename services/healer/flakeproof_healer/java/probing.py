@@ -47,7 +47,7 @@ class Probing:
         self._listings: dict[str, dict[str, str]] = {}
         self._is_warm_sound = True
         self._alone: dict[str, str] = {}
-        """The outcomes by themselves, in new JVMs, of the tests that have been seen to fail."""
+        """The outcomes by themselves, in new JVMs, of the first test and of those seen to fail."""
 
     def include(self, owner: str) -> None:
         """Surefire runs a class that is named, even if its patterns leave it out."""
@@ -92,12 +92,15 @@ class Probing:
         if not (cheap and self._is_warm_sound) or run.settings.keys() - {LATE_THREADS}:
             return send(warm=False)
         answer, alone = send(warm=True), Provocation([run.test])
-        if "fault" not in extras and (answer.last.outcome == "failed" or run.test in self._alone):
+        is_alone = len(run.order) == 1 and not (edits or extras or run.settings)
+        is_doubted = answer.last.outcome == "failed" or (is_alone and not self._alone)
+        if "fault" not in extras and (is_doubted or run.test in self._alone):
             if run.test not in self._alone:
                 self._alone[run.test] = self._run(alone, {}, {}, warm=False).last.outcome
             if answer.last.outcome != (usual := self._alone[run.test]):
                 # The JDK itself may have kept something of this trial, or of an earlier one.
-                self._is_warm_sound = self._run(alone, {}, {}, warm=True).last.outcome == usual
+                again = answer if is_alone else self._run(alone, {}, {}, warm=True)
+                self._is_warm_sound = again.last.outcome == usual
         return answer if self._is_warm_sound else send(warm=False)
 
     def _run(

@@ -19,6 +19,8 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
   private static String listing;
   private static int first, step, steps;
   private static long began;
+  private static boolean isAligned;
+  private static final int HASHES = Integer.getInteger("flakeproof.hashes", 0);
   private static final Map<String, Framework> frameworks = new HashMap<>();
 
   @Override
@@ -26,6 +28,7 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
     request = asked;
     out = events;
     Marks.begin();
+    if (HASHES != 0) alignHashes();
     for (String name : asked("list")) {
       listing = name;
       for (String kind : asked("framework")) {
@@ -70,8 +73,20 @@ public final class Session implements BiConsumer<Map<String, List<String>>, Prin
     tell("started", step);
     Experiment.remember();
     if (step == steps - 1) Experiment.intervene();
+    if (step == steps - 1 && !isAligned && asked("isolate").isEmpty()) {
+      isAligned = true;
+      alignHashes();
+    }
     Marks.report(-1);
     began = System.nanoTime();
+  }
+
+  /**
+   * A new JVM's main thread always draws the same series of identity hash codes. Skipping to a
+   * mark in it makes them depend on the seed, and little on how many were drawn before.
+   */
+  private static void alignHashes() {
+    for (int i = 0; i < 5_000_000 && (new Object().hashCode() & 0x1FFFF) != HASHES; i++) {}
   }
 
   static void ended(String method, String outcome, Throwable why) {
