@@ -32,6 +32,7 @@ _FORKS.set_forkserver_preload(
 
 
 def _serve(words, variables, constants, log):
+    os.setsid()  # As under `up`: Ctrl-C is for the test, which then ends them.
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     os.environ.clear()
     os.environ.update(variables)

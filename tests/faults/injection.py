@@ -80,9 +80,10 @@ def fill_inbox(world):
             del bulk[0]
 
     world.cluster.ask(fill)
-    assert fleet.offer(second).status_code == 503
+    assert not fleet.offer(bulk[0])
+    fleet.upload(second)
     fleet.held.clear()
-    for upload in (second, *bulk):
+    for upload in bulk:
         fleet.upload(upload)
 
 
@@ -97,8 +98,7 @@ def stop_docker(world):
 
 def send_malformed(world):
     for subject, body in MALFORMED.items():
-        headers = {"Nats-Msg-Id": subject}
-        world.cluster.ask(lambda js, s=subject, b=body, h=headers: js.publish(s, b, headers=h))
+        world.cluster.ask(lambda js, subject=subject, body=body: js.publish(subject, body))
 
 
 def kill_dispatcher_as_it_sends(world):
@@ -113,15 +113,17 @@ def kill_dispatcher_as_it_sends(world):
 _LEADER = "SIGKILL the leader of"
 _COMMON = {
     "Drop PostgreSQL's connections, then refuse new ones": drop_connections,
-    "Fill the ingest service's stream": fill_inbox,
     "Stop Docker in mid-repair": stop_docker,
     "Malformed messages to each stage": send_malformed,
     "Restart all three NATS servers": partial(restart_nats, signal.SIGTERM),
     f"{_LEADER} the scorer's stream": partial(kill_leader, queues.INBOXES["scorer"].stream),
 }
-SHORT = {**_COMMON, "SIGKILL every service": partial(kill, SERVICES)}
+_FILL = {"Fill the ingest service's stream": fill_inbox}
+# Filling is last: a server of a 2.9 cluster miscounts if it restarts soon after a refusal.
+SHORT = {**_COMMON, "SIGKILL every service": partial(kill, SERVICES), **_FILL}
 LONG = {
     **_COMMON,
+    **_FILL,
     **{f"SIGKILL both replicas of `{name}`": partial(kill, [name]) for name in SERVICES},
     "SIGKILL all three NATS servers": partial(restart_nats, signal.SIGKILL),
     f"{_LEADER} the ingest service's stream": partial(kill_leader, queues.INBOXES["ingest"].stream),

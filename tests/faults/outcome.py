@@ -7,6 +7,7 @@ import time
 from collections import Counter
 
 from flakeproof_shared.runtime import dead_letters, queues
+from flakeproof_shared.runtime.stored import next_stored
 
 _KEPT = {
     "verdict": ("test_id", "job", "attempt", "verdict", "category", "signature"),
@@ -23,7 +24,7 @@ class Listener:
 
     def catch_up(self):
         async def read(js):
-            while stored := await queues.next_stored(js, queues.PUBLIC.stream, self._read + 1):
+            while stored := await next_stored(js, queues.PUBLIC.stream, self._read + 1):
                 self._read = stored.seq
                 self.heard.append((stored.subject.split(".")[2], json.loads(stored.data)))
 

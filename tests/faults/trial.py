@@ -31,7 +31,7 @@ class Plan:
     quiet_seconds: float
     """Longer than the time between two sweeps."""
     one_by_one: bool
-    """Let the system catch up after each fault, to time that."""
+    """Shuffle the faults, and let the system catch up after each, to time that."""
     constants: dict = field(default_factory=dict)
 
 
@@ -67,7 +67,9 @@ class World:
             self._start(stack)
             findings, struck = Findings(), injection.kill_dispatcher_as_it_sends(self)
             uploads = workload.disordered(self.rng, self.load)
-            order = self.rng.sample(list(self.plan.faults), len(self.plan.faults))
+            order = list(self.plan.faults)
+            if self.plan.one_by_one:
+                self.rng.shuffle(order)
             size = -(-len(uploads) // len(order))
             self.fleet.wait_until_ready()
             if self.plan.one_by_one:
@@ -179,7 +181,8 @@ class World:
         findings.expect("pull requests", len(self.github.pulls), 1)
         repairs = [news["outcome"] for kind, news in self.listener.heard if kind == "repair"]
         findings.expect("repairs", set(repairs), {"fixed"})
-        letters = outcome.buried(self.cluster)
+        # A redelivery may bury a message twice.
+        letters = {(each.service, each.reason) for each in outcome.buried(self.cluster)}
         if len(letters) != len(injection.MALFORMED):
             findings.expect("dead letters", letters, None)
         findings.expect("services that ended by themselves", self.fleet.crashes, [])

@@ -14,7 +14,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
-from flakeproof_shared.runtime.queues import INBOXES, PUBLIC, backlog
+from flakeproof_shared.runtime.queues import PUBLIC, WORK, backlog
 from flakeproof_shared.settings import Settings
 
 
@@ -32,7 +32,7 @@ async def idle(js: JetStreamContext) -> None:
     """A message leaves an inbox only after its outputs are stored, and inboxes are listed in the
     order of the flow. So once each in turn is found empty, all that was sent has come out,
     and the API then has only to read it."""
-    for inbox in INBOXES.values():
+    for inbox in WORK:
         while (await js.stream_info(inbox.stream)).state.messages:
             await asyncio.sleep(0.05)
     while await backlog(js, "api"):

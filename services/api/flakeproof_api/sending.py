@@ -7,6 +7,7 @@ from uuid import uuid4
 import nats.errors
 from fastapi import HTTPException
 from nats.js import JetStreamContext
+from nats.js.errors import APIError
 
 from flakeproof_api.room import Room
 from flakeproof_shared.messages.base import Message, Record
@@ -29,10 +30,22 @@ async def store(
 ) -> Accepted:
     """202 means stored: from here on, it is not lost."""
     correlation_id.set(str(uuid4()))
-    try:
-        if room and not await room.admits(subject, body.seek(0, io.SEEK_END)):
+    tagged = {**headers, CORRELATION_HEADER: correlation_id.get()}
+
+    async def put() -> None:
+        place = await room.subject_for(subject, body.seek(0, io.SEEK_END)) if room else subject
+        if not place:
             raise not_stored("this repository has filled its share of the queue")
-        await queues.send(js, subject, body, {**headers, CORRELATION_HEADER: correlation_id.get()})
+        await queues.send(js, place, body, tagged)
+
+    try:
+        try:
+            await put()
+        except APIError:
+            if not room:
+                raise
+            room.forget()
+            await put()
     except nats.errors.Error as error:
         log.warning("not stored: %s", error)
         raise not_stored("NATS is away, or the queue is full") from None

@@ -14,6 +14,7 @@ from flakeproof_shared.errors import BadInput, Stopped, Taken
 from flakeproof_shared.runtime import dead_letters, queues
 from flakeproof_shared.runtime.handling import BATCH_SECONDS, Handler, delivery_of
 from flakeproof_shared.runtime.logs import correlation_id, locate, log
+from flakeproof_shared.runtime.objects import Released
 from flakeproof_shared.runtime.service import Delivery
 
 RETRY_DELAYS: tuple[float, ...] = (1, 5, 20, 60)
@@ -154,7 +155,7 @@ class Consumer:
         try:
             delivery = await self.handler.opened(delivery)
             await self.handler.alone(delivery)
-        except queues.Released:
+        except Released:
             pass
         except Taken:
             await message.nak(delay=TAKEN_SECONDS)

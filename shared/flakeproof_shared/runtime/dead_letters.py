@@ -21,6 +21,7 @@ from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id
+from flakeproof_shared.runtime.objects import Released
 from flakeproof_shared.runtime.queues import DEAD
 from flakeproof_shared.runtime.service import Delivery
 
@@ -80,7 +81,7 @@ async def replay(js: JetStreamContext, letter_id: int) -> None:
         raise BadInput(f"there is no dead letter {letter_id}") from None
     try:
         letter = await queues.open_body(js, DEAD, stored.data or b"", stored.headers or {})
-    except queues.Released:
+    except Released:
         raise BadInput(f"dead letter {letter_id} has just been replayed") from None
     with letter, TemporaryFile() as body:
         original = json.loads(letter.readline())

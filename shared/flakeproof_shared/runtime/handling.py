@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import IO, TypeVar
 
+from flakeproof_shared import subjects
 from flakeproof_shared.errors import Away, Stopped
 from flakeproof_shared.identity import digest
 from flakeproof_shared.runtime import metrics, queues
@@ -116,6 +117,8 @@ def delivery_of(
     subject: str, headers: Mapping[str, str] | None, data: bytes, received: datetime, waiting: int
 ) -> Delivery:
     headers = headers or {}
+    if queues.RESERVE.takes(subject):
+        subject = subjects.INCOMING + subject.removeprefix(subjects.RESERVE)
     # The sender's id, if it is plainly an id; other text would reach the logs unredacted.
     given = headers.get(CORRELATION_HEADER, "")
     mark = given if _ID.fullmatch(given) else digest(subject, received.isoformat())

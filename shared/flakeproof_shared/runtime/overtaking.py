@@ -6,9 +6,9 @@ it is handled. After any trouble the message is still in its place, and the cons
 """
 
 import asyncio
-import json
 import time
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import nats.errors
@@ -19,8 +19,10 @@ from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.consumer import Consumer
 from flakeproof_shared.runtime.handling import delivery_of
 from flakeproof_shared.runtime.logs import correlation_id, locate, log
+from flakeproof_shared.runtime.stored import next_stored, remove
 
 PATIENCE_SECONDS = 0.5
+RESCUE_SECONDS: float = 10
 
 
 class Overtaker:
@@ -44,6 +46,21 @@ class Overtaker:
                     log.exception("could not look past a backlog")
             if not found:
                 await asyncio.sleep(PATIENCE_SECONDS)
+
+    async def keep_rescuing(self) -> None:
+        """When a cluster's copies have disagreed, a consumer may pass a message that stays."""
+        js, stream, passed = self._js, self._queue.stream, 0
+        while True:
+            await asyncio.sleep(RESCUE_SECONDS)
+            with suppress(nats.errors.Error):
+                start = 1
+                while (left := await next_stored(js, stream, start)) and (left.seq or 0) <= passed:
+                    log.warning("message %s of %s was passed over", left.seq, stream)
+                    await self._handle(left, 0)
+                    start = (left.seq or 0) + 1
+                # For the next round, by when all that was acknowledged has been removed.
+                floor = (await js.consumer_info(stream, self._handler.service)).ack_floor
+                passed = floor.stream_seq if floor else 0
 
     def _front(self) -> str | None:
         """The repository at which the consumer is, if it is behind."""
@@ -80,7 +97,7 @@ class Overtaker:
         self._tried[repo] = last = max(self._tried.pop(repo, 0), front)
         # What the consumer is about to take would be handled twice.
         near = front + 2 * (self._consumer.batch_size - 1)
-        while stored := await queues.next_stored(js, stream, last + 1, repo):
+        while stored := await next_stored(js, stream, last + 1, repo):
             if (stored.seq or 0) <= near:
                 return None
             self._tried[repo] = last = stored.seq or 0
@@ -107,10 +124,7 @@ class Overtaker:
             return
         self._handler.count("handled", [delivery], time.monotonic() - began)
         if self._queue is not queues.PUBLIC:
-            # The client's `delete_msg` has the server overwrite the message on disk first.
-            request = json.dumps({"seq": stored.seq, "no_erase": True}).encode()
-            route = f"$JS.API.STREAM.MSG.DELETE.{self._queue.stream}"
-            await self._handler.bus.connection.request(route, request, timeout=5)
+            await remove(self._js, self._queue.stream, stored.seq or 0)
             await queues.release(self._js, self._queue, delivery.headers)
 
 

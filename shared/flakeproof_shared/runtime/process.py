@@ -29,6 +29,7 @@ from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.overtaking import Overtaker
 from flakeproof_shared.runtime.provisioning import provision
 from flakeproof_shared.runtime.service import Service
+from flakeproof_shared.runtime.stored import is_cluster
 from flakeproof_shared.runtime.sweeping import Turn, keep_sweeping
 from flakeproof_shared.runtime.tls import https, nats_tls
 from flakeproof_shared.runtime.trimming import keep_trimming
@@ -157,9 +158,12 @@ async def _start(
         consumers.append(consumer)
         _consume(broker, consumer)
         chores.append(consumer.send_heartbeats)
+        overtaker = Overtaker(consumer)
+        if is_cluster(bus.js) and not is_public:
+            chores.append(overtaker.keep_rescuing)
         # The dispatcher acts only when it has read all, so it gains nothing by reading ahead.
         if name != "dispatcher":
-            chores.append(Overtaker(consumer).run)
+            chores.append(overtaker.run)
     for subject, answer in service.replies.items():
         _reply(broker, subject, name, answer)
     await bus.persist(broker.start)

@@ -13,6 +13,7 @@ from nats.js.errors import NotFoundError
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.queues import CLAIMS, DEAD, PUBLIC
+from flakeproof_shared.runtime.stored import is_cluster
 from flakeproof_shared.settings import Settings
 
 _KEPT_UP = ("subjects", "max_age", "duplicate_window", "max_bytes", "discard", "num_replicas")
@@ -23,14 +24,14 @@ async def provision(connection: Client, settings: Settings, service: str) -> Non
     """Changes only what differs, so many processes may run it, and again after any error."""
     js = connection.jetstream()
     found = {info.config.name: info for info in await js.streams_info()}
-    is_cluster = "cluster" in connection._server_info
+    usual = 3 if is_cluster(js) else 1
     for wanted in _streams(settings):
         if info := found.get(wanted.name):
             # Without the setting, copies are added on a cluster and never taken away.
-            copies = max(info.config.num_replicas or 1, 3 if is_cluster else 1)
+            copies = max(info.config.num_replicas or 1, usual)
             await _update(js, info, wanted.evolve(num_replicas=settings.stream_replicas or copies))
         else:
-            copies = settings.stream_replicas or (3 if is_cluster else 1)
+            copies = settings.stream_replicas or usual
             await js.add_stream(wanted.evolve(num_replicas=copies))
     for reader in sorted({*queues.INBOXES, *queues.FOLLOWED}):
         for queue in queues.read_by(reader):

@@ -8,7 +8,8 @@ import nats.errors
 from nats.js import JetStreamContext
 
 from flakeproof_shared.runtime import queues
-from flakeproof_shared.runtime.queues import PUBLIC, next_stored
+from flakeproof_shared.runtime.queues import PUBLIC
+from flakeproof_shared.runtime.stored import next_stored, remove_all
 from flakeproof_shared.settings import Settings
 
 TRIM_SECONDS: float = 10
@@ -35,7 +36,7 @@ async def _trim_public(js: JetStreamContext, settings: Settings) -> None:
         read = (await js.consumer_info(PUBLIC.stream, follower)).ack_floor
         keep = min(keep, (read.stream_seq if read else 0) + 1)
     if keep > max(state.first_seq, 1):
-        await js.purge_stream(PUBLIC.stream, seq=keep)
+        await remove_all(js, PUBLIC.stream, before=keep)
 
 
 async def _trim_bucket(js: JetStreamContext, queue: queues.Queue) -> None:
@@ -45,7 +46,7 @@ async def _trim_bucket(js: JetStreamContext, queue: queues.Queue) -> None:
     oldest = await next_stored(js, queue.stream, 1)
     needed_since = oldest.time.timestamp() if oldest and oldest.time else time.time()
     if (keep := await _first_since(js, queue.bucket_stream, needed_since - UNNAMED_SECONDS)) > 1:
-        await js.purge_stream(queue.bucket_stream, seq=keep)
+        await remove_all(js, queue.bucket_stream, before=keep)
 
 
 async def _first_since(js: JetStreamContext, stream: str, moment: float) -> int:

@@ -6,8 +6,11 @@ import threading
 import time
 
 import pytest
+from fastapi import HTTPException
+from nats.js.errors import APIError
 
 from flakeproof_api.room import Room
+from flakeproof_api.sending import store
 from flakeproof_shared.errors import BadInput, Taken
 from flakeproof_shared.runtime import consumer, queues
 from tests.shared.runtime.serving import INBOX, SUBJECT, in_a_loop, running, until
@@ -118,14 +121,31 @@ async def test_a_job_that_another_worker_has_is_put_back(broker, monkeypatch):
 def test_a_repository_that_fills_the_inbox_leaves_room_for_others(broker, size):
     async def upload(js, room, subject):
         count = 0
-        while await room.admits(subject, size):
-            await queues.send(js, subject, io.BytesIO(b"x" * size), {})
+        while place := await room.subject_for(subject, size):
+            await queues.send(js, place, io.BytesIO(b"x" * size), {})
             count += 1
         return count * size / (16 << 20)
 
     async def fill():
         async with running(broker, print, name="scorer") as service:
             room = Room(service.js)
-            return [await upload(service.js, room, subject) for subject in (BUSY, QUIET, SUBJECT)]
+            return [await upload(service.js, room, subject) for subject in (BUSY, QUIET)]
 
-    assert asyncio.run(fill()) == pytest.approx([1 / 2, 1 / 4, 1 / 8], abs=0.06)
+    assert asyncio.run(fill()) == pytest.approx([1 / 2, 1 / 4], abs=0.06)
+
+
+@in_a_loop
+async def test_uploads_get_in_though_a_sender_over_nats_has_filled_the_inbox(broker, monkeypatch):
+    body, seen = b"x" * (400 << 10), []
+    async with running(broker, print, name="scorer") as service:
+        js, room = service.js, Room(service.js)
+        await store(js, QUIET, io.BytesIO(body), {}, room)
+        with pytest.raises(APIError):
+            while True:
+                await js.publish(BUSY, body)
+        await store(js, QUIET, io.BytesIO(body), {}, room)
+        with pytest.raises(HTTPException) as refusal:
+            await store(js, BUSY, io.BytesIO(body), {}, room)
+        assert (refusal.value.status_code, refusal.value.headers) == (503, {"Retry-After": "5"})
+        async with running(broker, lambda each, _: seen.append(each.subject)):
+            await until(lambda: seen.count(QUIET) >= 2)
