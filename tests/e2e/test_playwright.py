@@ -1,7 +1,6 @@
 """From a Playwright report to a proven patch, with real Chromium in Docker.
 
-Much of a trial is waiting, so the cases run side by side, each in its own container. Those that
-end in no patch put single questions to the runner.
+Much of a trial is waiting, so the cases run side by side, each in its own container.
 """
 
 import base64
@@ -19,7 +18,7 @@ from PIL import Image, ImageChops
 
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.diffs import git_apply
-from flakeproof_healer.healing import heal
+from flakeproof_healer.healing import Case, heal
 from flakeproof_healer.playwright.traces.explaining import explain
 from flakeproof_healer.runner import Finding, Provocation
 from flakeproof_healer.runners import open_runner
@@ -68,36 +67,42 @@ def artefacts(image):
         return {member.name: tar.extractfile(member).read() for member in tar if member.isfile()}
 
 
-def healed(shop, image, artefacts, title):
-    """By the test's id alone, as on the server."""
+def id_in_report(artefacts, title):
+    """The server knows a test by its id alone."""
     report = read_report(io.BytesIO(artefacts["out/report.xml"]))
     [test] = [id_of_test(case.name) for case in report.cases if title in case.name]
+    return test
+
+
+def healed(shop, image, test):
     stop = threading.Event()
     return heal(shop, test, DockerSandbox(image), seconds=SECONDS, progress=print, stop=stop)
 
 
 @contextmanager
-def by_seed(shop, image, name):
-    """The sample's server draws the unlucky page with the first seed, and not with the second."""
+def opened(shop, image, name):
     budget = Budget(SECONDS, threading.Event())
     with (
         pack({".": shop}, budget) as files,
         open_workspace(DockerSandbox(image), files, budget) as space,
     ):
         runner, test = open_runner(name, space, files, "python", budget)
-        bad, good = (Provocation([test], settings={runner.seed: seed}) for seed in (0, 1))
-        yield runner, Finding("random", bad, good, runner.seed)
+        yield Case(runner, files, test, budget, print), test
 
 
-def swap_reviewed(shop, image):
+def healed_and_verified(shop, image, name):
+    """One diagnosis serves a repair, and the verdict on a locator for another button."""
     other = (shop / PAGE_OBJECT).read_bytes().replace(b"locator('#btn-1f9c')", b"getByText('Save')")
-    with by_seed(shop, image, "checkout.spec.ts:4") as (runner, finding):
-        return runner.review(finding, {PAGE_OBJECT: other})
+    with opened(shop, image, name) as (case, _):
+        case.diagnose()
+        return case.repair(), case.verify({PAGE_OBJECT: other})
 
 
 def coupon_explained(shop, image):
-    with by_seed(shop, image, "offers a coupon") as (runner, finding):
-        explanation = runner.explain(finding, {})
+    """The sample's server draws the unlucky page with the first seed, and not with the second."""
+    with opened(shop, image, "offers a coupon") as (case, test):
+        bad, good = (Provocation([test], settings={case.runner.seed: seed}) for seed in (0, 1))
+        explanation = case.runner.explain(Finding("random", bad, good, case.runner.seed), {})
         return explanation.product_fault, list(explanation.patches(lambda _: True))
 
 
@@ -111,13 +116,15 @@ def old_banner(shop, artefacts):
 
 @pytest.fixture(scope="module")
 def cases(shop, image, artefacts, old_banner):
-    with ThreadPoolExecutor(3) as pool:
-        titles = ("places an order", "shows the total", "counts the items", "shows the banner")
+    jobs = {
+        "places an order": healed_and_verified,
+        **dict.fromkeys(("shows the total", "counts the items", "shows the banner"), healed),
+    }
+    with ThreadPoolExecutor(4) as pool:
         yield {
-            **{title: pool.submit(healed, shop, image, artefacts, title) for title in titles},
-            "swap": pool.submit(swap_reviewed, shop, image),
-            "coupon": pool.submit(coupon_explained, shop, image),
-        }
+            title: pool.submit(job, shop, image, id_in_report(artefacts, title))
+            for title, job in jobs.items()
+        } | {"coupon": pool.submit(coupon_explained, shop, image)}
 
 
 def patched(shop, repair, path, folder):
@@ -137,14 +144,16 @@ def test_fixed_waits_and_one_shot_reads_become_web_first_assertions(shop, cases,
 
 
 def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, cases, tmp_path):
-    repair = cases["places an order"].result()
+    repair, _ = cases["places an order"].result()
     assert (repair.outcome, repair.cause) == ("fixed", "selector"), repair.reason
     role = "page.getByRole('button', { name: 'Place order', exact: true });"
     assert f"this.submit = {role}" in patched(shop, repair, PAGE_OBJECT, tmp_path)
 
 
 def test_a_swap_to_another_element_is_rejected_though_the_test_passes(cases):
-    assert cases["swap"].result().weakenings == ["no longer uses the element that #btn-1f9c names"]
+    _, verdict = cases["places an order"].result()
+    assert (verdict.outcome, verdict.patch) == ("diagnosed", None)
+    assert "rejected because it no longer uses the element that #btn-1f9c names" in verdict.reason
 
 
 def test_an_element_that_is_gone_is_a_fault_of_the_product(cases):

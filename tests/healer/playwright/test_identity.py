@@ -126,3 +126,12 @@ def test_delays_outlast_sleeps_but_not_a_sound_assertion(calls, delays):
     plans = [plan_for({each: each.values[0]}) for each in conditions_for(run)]
     assert [plan["responses"] for plan in plans if "responses" in plan] == delays
     assert ({"throttle": 6} in plans) == ("ms" not in calls[0])
+
+
+@pytest.mark.parametrize(
+    ("clicked", "found", "strayed"),
+    [("#pay", 1, False), ("#pay", 0, True), ("a >> nth=1", 1, True)],
+)
+def test_a_late_value_is_no_reason_to_doubt_steady_selectors(clicked, found, strayed):
+    calls = [use(clicked, PAY), use("#total", None, claim=HAS_TEXT, failed=True, found=found)]
+    assert identity.may_have_strayed(Run(calls=calls)) == strayed

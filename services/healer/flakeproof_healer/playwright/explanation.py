@@ -35,7 +35,7 @@ class Situation:
         self._drift: identity.Drift | None = None
         self.failure = probing.seek(finding.failing, edits, "failed") or Run()
         # Under a delay, a step that gave up may still have met a selector that fails by chance.
-        if finding.cause != "timing" or self.failure.gave_up:
+        if finding.cause != "timing" or identity.may_have_strayed(self.failure):
             self._compare_runs()
         if self.cause == "timing":
             self.state = self._how_it_waits() or self.state

@@ -75,8 +75,19 @@ def is_gone(good: Call, bad: Call) -> bool:
     is_fewer = bad.element.tags.get(tag, 0) < good.element.tags.get(tag, 0)
     rivals = [bad.element.rivals.get(offer.selector) for offer in twins_of(good)]
     is_found = any(rival and _is_alike(good, rival.facts) for rival in rivals)
-    is_steady = not (is_positional(bad.selector) or _has_generated_name(bad.selector))
-    return not bad.element.count and not is_found and (is_fewer or (is_steady and any(rivals)))
+    is_replaced = _is_steady(bad.selector) and any(rivals)
+    return not bad.element.count and not is_found and (is_fewer or is_replaced)
+
+
+def may_have_strayed(failing: Run) -> bool:
+    """Not if a step gave up on an element that it had found, and no selector looks unsteady."""
+    call = failing.gave_up
+    is_steady = all(_is_steady(each.selector) for each in failing.calls)
+    return bool(call and not (call.found == 1 and is_steady))
+
+
+def _is_steady(selector: str) -> bool:
+    return not (is_positional(selector) or _has_generated_name(selector))
 
 
 def _has_generated_name(selector: str) -> bool:

@@ -148,7 +148,8 @@ class PlaywrightRunner(Runner):
 
     def _changed_steps(self, finding: Finding, edits: Edits, old: Run, swaps: Swaps) -> list[str]:
         probing, old_failing = self._probing, None
-        new = probing.seek(finding.failing, edits, "passed", tries=1)
+        watch: dict[str, list[str]] = {"rivals": []} if swaps else {}
+        new = probing.seek(finding.failing, edits, "passed", 1, **watch)
         if new and (rivals := identity.new_selectors(old, new)):
             old = probing.seek(finding.passing, {}, "passed", rivals=rivals) or Run()
             old_failing = probing.seek(finding.failing, {}, "failed", rivals=[])

@@ -10,6 +10,6 @@ export class CheckoutPage {
   }
 
   async placeOrder() {
-    await this.submit.click({ timeout: 6000 });
+    await this.submit.click({ timeout: 3000 });
   }
 }
