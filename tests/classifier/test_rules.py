@@ -107,3 +107,17 @@ def test_historys_verdict_on_a_similar_failure_is_only_evidence(classify):
     failure = classify(history.run({"b": LEASE.format(2)}))
     assert failure.verdict == "unknown"
     assert "history called a similar failure of a flaky" in failure.evidence
+
+
+def test_historys_verdict_on_a_like_failure_is_evidence_and_no_more(on_each_engine):
+    said = "RuntimeError: the ledger of the northern warehouse was still locked by"
+    history = Builder().run({"old": f"{said} import"}, commit="c").run({"old": "."}, commit="c")
+    history.run({"new": f"{said} export", "other": "RuntimeError: the ledger has no such page"})
+    judge = history.judge()
+    classifier = Classifier(Settings(), None, Precedents(open_memory(on_each_engine)))
+    issued = classifier.classify_all([JudgedRun(judge, run).scored() for run in "02"])
+    like = "history called a similar failure of old flaky"
+    assert [(f.name, f.verdict, like in f.evidence) for f in issued[1].failures] == [
+        ("new", "unknown", True),
+        ("other", "unknown", False),
+    ]

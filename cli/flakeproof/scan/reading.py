@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
+from uuid import UUID, uuid4
 
 from flakeproof.run_folders import RunFiles
 from flakeproof.terminal import tracked
@@ -33,7 +34,7 @@ class Reading:
 
 
 def read_runs(runs: list[RunFiles], codeowners: str, with_names: bool = False) -> Iterator[Reading]:
-    read = partial(_read, codeowners=codeowners, named=set() if with_names else None)
+    read = partial(_read, codeowners=codeowners, naming=uuid4() if with_names else None)
     workers = min(os.cpu_count() or 1, len(runs) // _RUNS_PER_WORKER, 8)
     if workers < 2:
         yield from tracked(map(read, runs), "Reading", len(runs))
@@ -46,7 +47,13 @@ def read_runs(runs: list[RunFiles], codeowners: str, with_names: bool = False) -
         pool.shutdown(cancel_futures=True)
 
 
-def _read(files: RunFiles, codeowners: str, named: set[str] | None) -> Reading:
+@lru_cache(maxsize=1)
+def _named(naming: UUID) -> set[str]:
+    """The tests that this process has named so far, in one pass over a history."""
+    return set()
+
+
+def _read(files: RunFiles, codeowners: str, naming: UUID | None) -> Reading:
     try:
         bundle = files.read()
     except (BadInput, OSError) as error:
@@ -56,9 +63,9 @@ def _read(files: RunFiles, codeowners: str, named: set[str] | None) -> Reading:
         return reading
     bundle.details = RunDetails(codeowners=codeowners).overridden_by(bundle.details)
     part = reading.part = record(REPO, bundle, str(files.path))
-    if named is not None and not named.issuperset(part.test_ids):
-        reading.names = names_in(bundle, named)
-        named.update(reading.names)
+    if naming:
+        reading.names = names_in(bundle, _named(naming))
+        _named(naming).update(reading.names)
     for path in files.logs if part.failures else ():
         try:
             with path.open("rb") as log:

@@ -23,7 +23,7 @@ from flakeproof_shared.vocabulary import Verdict
 
 if TYPE_CHECKING:
     from flakeproof_classifier.opinions import Opinions
-    from flakeproof_classifier.precedents import Precedents
+    from flakeproof_classifier.precedents import Precedents, Search
 
 # These keep one bad run from holding up the verdicts behind it, or spending the day's budget.
 QUESTIONS_PER_RUN = 10
@@ -36,6 +36,7 @@ class Classifier:
         self, settings: Settings, redactor: Redactor, precedents: "Precedents | None" = None
     ) -> None:
         self.precedents = precedents
+        self._search: Search | None = None
         self.opinions: Opinions | None = None
         if not why_no_model(settings, "verdict"):
             from flakeproof_classifier import opinions
@@ -50,6 +51,7 @@ class Classifier:
         """They are of one repository."""
         if self.precedents:
             self.precedents.remember(runs)
+            self._search = self.precedents.search(runs[0].repo)
         return list(map(self._issue, runs))
 
     def _issue(self, run: RunScored) -> VerdictIssued:
@@ -86,9 +88,9 @@ class Classifier:
 
     def _by_precedent(self, repo: str, case: Case) -> Decision | None:
         self._searches += 1
-        if self.precedents is None or self._searches > SEARCHES_PER_RUN:
+        if self._search is None or self._searches > SEARCHES_PER_RUN:
             return None
-        alike = self.precedents.like(repo, case.failure)
+        alike = self._search.like(case.failure)
         if not alike:
             return None
         if len({each.verdict for each in alike}) > 1:

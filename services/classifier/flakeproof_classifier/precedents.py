@@ -4,8 +4,12 @@ import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from heapq import nlargest
+from operator import itemgetter
+from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, Row, Select, delete, select
 
 from flakeproof_shared.database import Database
 from flakeproof_shared.database.bulk import insert_rows
@@ -19,6 +23,8 @@ WORDS = WordIndex("precedents", ("words",))
 
 _KEPT_SECONDS = 90 * 86_400
 _MOST_A_RUN = 200
+_MOST_FOUND = 10
+_RECENT = 500
 _COLUMNS = "repo key name verdict by_person words noted"
 _WORD = re.compile(r"\b[^\W\d_]{3,30}\b")
 
@@ -56,35 +62,71 @@ class Precedents:
             rows = (_row(repo, key, *each) for key, each in latest.items())
             insert_rows(connection, self.table, _COLUMNS, rows)
 
-    def like(self, repo: str, failure: Failure) -> list[Precedent]:
-        """People's corrections if any are alike, else history's verdicts on other tests."""
-        words = _words(failure)
-        if not words:
-            return []
-        alike = WORDS.best_first(self.table, sorted(words)).where(self.table.c.repo == repo)
-        with self.database.reading() as connection:
-            for by_person in (True, False):
-                rows = connection.execute(
-                    alike.where(self.table.c.by_person == by_person).limit(10)
-                )
-                found = [
-                    Precedent(row.name, row.verdict, by_person)
-                    for row in rows
-                    for theirs, same_test in [
-                        (set(row.words.split()), row.key.startswith(failure.test_id))
-                    ]
-                    if len(words & theirs) >= LEAST_SIMILARITY * len(words | theirs)
-                    # A few words, such as `assert False`, say nothing of another test.
-                    and (by_person if same_test else len(words) >= 4)
-                ]
-                if found:
-                    return found
-        return []
+    def search(self, repo: str) -> "Search":
+        return Search(self, repo)
 
     def forget_old(self) -> None:
         old = self.table.c.noted < time.time() - _KEPT_SECONDS
         with self.database.writing("old precedents") as connection:
             connection.execute(delete(self.table).where(old, ~self.table.c.by_person))
+
+
+class Search:
+    """Of one repository's precedents, for one batch of runs."""
+
+    def __init__(self, precedents: Precedents, repo: str) -> None:
+        self._database, self._table, self._repo = precedents.database, precedents.table, repo
+        self._alike: dict[frozenset[str], list[Row[Any]]] = {}
+
+    def like(self, failure: Failure) -> list[Precedent]:
+        """People's corrections if any are alike, else history's verdicts on other tests."""
+        words = _words(failure)
+        if words not in self._alike:
+            self._alike[words] = self._closest(words) if words else []
+        for by_person in (True, False):
+            found = [
+                Precedent(row.name, row.verdict, by_person)
+                for row in self._alike[words]
+                if row.by_person == by_person
+                # A few words, such as `assert False`, say nothing of another test.
+                and (by_person if row.key.startswith(failure.test_id) else len(words) >= 4)
+            ]
+            if found:
+                return found
+        return []
+
+    def _closest(self, words: frozenset[str]) -> list[Row[Any]]:
+        corrections = []
+        if self._has_corrections:
+            best = WORDS.best_first(self._table, sorted(words)).where(*self._ours(True))
+            corrections = self._with_words(best.limit(_MOST_FOUND))
+        closest = []
+        for rows in (corrections, self._recent):
+            alike = [
+                (similarity, row)
+                for theirs, row in rows
+                for shared in [len(words & theirs)]
+                if (similarity := shared / (len(words) + len(theirs) - shared)) >= LEAST_SIMILARITY
+            ]
+            closest += [row for _, row in nlargest(_MOST_FOUND, alike, key=itemgetter(0))]
+        return closest
+
+    @cached_property
+    def _has_corrections(self) -> bool:
+        return bool(self._with_words(select(self._table).where(*self._ours(True)).limit(1)))
+
+    @cached_property
+    def _recent(self) -> list[tuple[frozenset[str], Row[Any]]]:
+        """History's verdicts are many and settle nothing, so only the latest are looked at."""
+        latest = select(self._table).where(*self._ours(False)).order_by(self._table.c.id.desc())
+        return self._with_words(latest.limit(_RECENT))
+
+    def _ours(self, by_person: bool) -> tuple[ColumnElement[bool], ...]:
+        return self._table.c.repo == self._repo, self._table.c.by_person == by_person
+
+    def _with_words(self, query: Select[*tuple[Any, ...]]) -> list[tuple[frozenset[str], Row[Any]]]:
+        with self._database.reading() as connection:
+            return [(frozenset(row.words.split()), row) for row in connection.execute(query)]
 
 
 def _decided(run: RunScored) -> list[tuple[Failure, Decision]]:
@@ -101,5 +143,5 @@ def _row(repo: str, key: str, failure: Failure, decision: Decision) -> tuple[obj
     return repo, key, failure.name, decision.verdict, by_person, words, time.time()
 
 
-def _words(failure: Failure) -> set[str]:
-    return set(_WORD.findall(failure.message.lower())[:60])
+def _words(failure: Failure) -> frozenset[str]:
+    return frozenset(_WORD.findall(failure.message.lower())[:60])

@@ -42,5 +42,6 @@ def upgrade() -> None:
         sa.Column("words", sa.Text, nullable=False),
         sa.Column("noted", sa.Float, nullable=False, index=True),
         sa.UniqueConstraint("repo", "key"),
+        sa.Index("precedents_in_order", "repo", "by_person", "id"),
     )
     WORDS.create()
