@@ -17,6 +17,7 @@ import requests
 
 from benchmarks.redaction_values import Values
 from flakeproof_shared.identity import id_of_test
+from flakeproof_shared.messages.actions import Person
 from flakeproof_shared.messages.base import Opaque, Record
 from flakeproof_shared.messages.feedback import FEEDBACK
 from flakeproof_shared.messages.public import KINDS
@@ -52,6 +53,8 @@ class Planter:
             return self.values.hex(64 if "{64}" in str(inner) else 16)
         if Opaque in inner and type(None) in get_args(inner[0]):  # An image.
             return None
+        if kind == Person:  # Its pattern lets a token through, but no address.
+            return self.text(place).split()[1]
         if origin in (Annotated, Union, UnionType):
             return self.value(inner[0], place)
         if origin is Literal:
