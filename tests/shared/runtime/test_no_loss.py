@@ -4,11 +4,12 @@ import asyncio
 import io
 from types import SimpleNamespace
 
+import nats
 import pytest
 from nats.js.errors import APIError
 
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.runtime import queues, trimming
+from flakeproof_shared.runtime import overtaking, process, queues, trimming
 from flakeproof_shared.runtime.provisioning import provision
 from flakeproof_shared.settings import Settings
 from tests.shared.runtime.serving import INBOX, SUBJECT, in_a_loop, running, until
@@ -135,3 +136,17 @@ async def test_a_large_message_that_comes_again_is_no_dead_letter(broker, monkey
         await service.js.publish(SUBJECT, b"", headers=dict(seen[0]))
         await service.drained()
         assert (len(seen), await service.letters()) == (1, [])
+
+
+@in_a_loop
+async def test_a_message_that_the_consumer_has_passed_is_still_handled(broker, monkeypatch):
+    """A stream that keeps what is acknowledged looks like one whose copies have disagreed."""
+    monkeypatch.setattr(process, "is_cluster", lambda js: True)
+    monkeypatch.setattr(overtaking, "RESCUE_SECONDS", 0.1)
+    async with await nats.connect(broker.url) as client:
+        await client.jetstream().add_stream(name=INBOX.stream, subjects=INBOX.subjects)
+    seen = []
+    async with running(broker, lambda each, _: seen.append(each.body.read())) as service:
+        await service.js.publish(SUBJECT, b"passed")
+        await service.drained()
+        assert seen[:2] == [b"passed"] * 2
