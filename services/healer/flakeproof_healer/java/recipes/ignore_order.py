@@ -27,9 +27,10 @@ from flakeproof_shared.syntax import text
 _SORTS = (".sorted()", ".sorted(`java.util.Comparator`.comparing(String::valueOf))")
 # By the start of a jar's name. An object's members have no order, and an array's keep theirs.
 _JSON_READERS = {
-    "jackson-databind": "new `com.fasterxml.jackson.databind.ObjectMapper`().readTree({})",
     "gson": "`com.google.gson.JsonParser`.parseString({})",
     "gson-": "new `com.google.gson.JsonParser`().parse({})",
+    # Last, as it overlooks text after the value, for which the proof may reject the patch.
+    "jackson-databind": "new `com.fasterxml.jackson.databind.ObjectMapper`().readTree({})",
 }
 
 
