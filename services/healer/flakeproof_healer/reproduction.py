@@ -214,9 +214,11 @@ class Reproduction:
 
     def _confirmed_by_rate(self, found: Finding) -> Finding | None:
         """For a failure that also takes luck, such as where objects lie in memory."""
+        if found.condition:
+            return None
         fresh = not self._runner.is_slow
         seen = [self._outcome(found.failing, {}, fresh) for _ in range(_FRESH_RUNS)]
-        if found.condition or not 0 < seen.count("failed") < len(seen):
+        if not 0 < seen.count("failed") < len(seen):
             return None
         return replace(found, failures=seen.count("failed"), runs=len(seen))
 

@@ -100,11 +100,11 @@ class _Fork:
     def poll(self) -> object:
         return select.select([self._channel], [], [], 0)[0] or None
 
-    def wait(self) -> object:
+    def wait(self) -> None:
         try:
-            return self._channel.recv(1)
+            self._channel.recv(1)
         except OSError:
-            return self._channel.shutdown(socket.SHUT_RDWR)
+            self._channel.close()
 
 
 class Program:

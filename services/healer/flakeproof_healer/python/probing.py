@@ -17,7 +17,7 @@ from flakeproof_healer.sandbox.archive import pack
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
 
 PINNED: Settings = {HASH_SEED: 0}
-_USUAL_VARIABLES = ({}, setup_for(PINNED).variables)
+_USUAL_VARIABLES: tuple[Mapping[str, str], ...] = ({}, setup_for(PINNED).variables)
 _PYTEST_AND_ITS_NEEDS = ("pytest", "pluggy", "iniconfig", "packaging", "pygments")
 
 
