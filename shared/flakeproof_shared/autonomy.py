@@ -11,7 +11,7 @@ _PERMISSIONS: dict[Action, tuple[Permission, Permission, Permission, Permission]
     "ticket": ("forbidden", "ask", "tell", "log"),
     # A new baseline changes what counts as right, which no proof can vouch for.
     "baseline": ("forbidden", "ask", "ask", "ask"),
-    "rerun": ("forbidden", "tell", "tell", "log"),
+    "rerun": ("forbidden", "log", "log", "log"),
     "notification": ("forbidden", "log", "log", "log"),
 }
 _LEAST_CONFIDENCE: dict[Autonomy, float] = {"autonomous": 0.5}

@@ -139,6 +139,16 @@ def test_old_runs_are_dropped_and_their_verdicts_stand(tmp_path):
         assert connection.exec_driver_sql("SELECT count(*) FROM said").scalar() <= 45
 
 
+def test_a_test_that_fails_again_after_it_aged_out_outranks_its_old_status(tmp_path):
+    database = open_store(Settings(data_dir=tmp_path))
+    scorer = Scoring(database, Settings(), kept_runs=20)
+    for part in Builder().runs("f....F" + "." * 40 + "F").parts:
+        take(scorer, part)
+    said = [json.loads(body)["tests"][0] for kind, body in sent(database) if kind == "status"]
+    assert said[-2]["status"] == "healthy" != said[-1]["status"]
+    assert said[-1]["revision"] > said[-2]["revision"]
+
+
 def test_a_database_from_a_newer_release_is_refused(tmp_path):
     with open_store(Settings(data_dir=tmp_path)).writing("shop") as connection:
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")

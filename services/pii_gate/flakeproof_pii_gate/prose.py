@@ -27,7 +27,7 @@ class NameModel:
         try:
             transformers, hub = import_module("transformers"), import_module("huggingface_hub")
         except ImportError:
-            raise BadInput("names in prose need the extra: install flakeproof[prose]") from None
+            raise BadInput("names in prose need the extra: pip install '.[prose]'") from None
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:

@@ -8,9 +8,13 @@ from flakeproof_scorer.store import Store
 from flakeproof_shared.database import batches
 from flakeproof_shared.database.bulk import insert_rows
 
+_REVISIONS_A_DROP = 100_000
+
 
 class Said:
-    def __init__(self, store: Store, turn: int) -> None:
+    def __init__(self, store: Store, turn: int, drops: int) -> None:
+        # Readers may still hold a revision of a key that was forgotten with old runs.
+        self._first = drops and drops * _REVISIONS_A_DROP + store.database.least_revision
         self.repo, self.turn = store.repo, turn
         self._store, self._table = store, store.database.tables["said"]
 
@@ -31,7 +35,7 @@ class Said:
             found = self._store.connection.execute(known.where(table.c.key.in_(keys)))
             before.update((key, (gist, revision)) for key, gist, revision in found)
         revisions = {
-            key: database.next_revision(revision)
+            key: database.next_revision(revision or self._first)
             for key, gist in gists.items()
             for old_gist, revision in [before.get(key, (usual, 0))]
             if gist != old_gist or 0 < revision < database.least_revision

@@ -82,7 +82,7 @@ class Scoring:
             if loaded is None or loaded.progress.drops != progress.drops:
                 loaded = Loaded(Judge(repo, self.settings))
             with loaded.caught_up(store, progress) as fresh:
-                judge, said = loaded.judge, Said(store, progress.turn + 1)
+                judge, said = loaded.judge, Said(store, progress.turn + 1, progress.drops)
                 changes, runs = judge.update(), judge.timeline.run_ids()
                 if loaded.progress.turn != progress.turn:
                     _add_what_others_said(changes, judge, said, loaded.progress.turn)

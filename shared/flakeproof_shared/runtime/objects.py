@@ -6,6 +6,7 @@ which is not safe on every cluster.
 
 import asyncio
 import json
+import re
 from base64 import urlsafe_b64encode
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.runtime import headroom
 from flakeproof_shared.runtime.stored import next_stored, remove_all
 
 _CHUNK_BYTES = 256 << 10
@@ -41,8 +43,7 @@ class Bucket:
 
     async def put(self, body: IO[bytes], size: int) -> str:
         """Return the new object's name."""
-        if size * 1.01 > ((await self.js.stream_info(self.stream)).config.max_bytes or 0) > 0:
-            raise BadInput("the body is larger than the setting `stream_megabytes` allows")
+        await headroom.claim(self.js, self.stream, size)
         name, content = uuid4().hex, sha256()
         try:
             while chunk := body.read(_CHUNK_BYTES):
@@ -75,6 +76,9 @@ class Bucket:
         if not (about := await self._about(name)):
             return None
         if about.get("deleted"):
+            # A name that is not random may have been given to two different bodies.
+            if not re.fullmatch("[0-9a-f]{32}", name):
+                raise BadInput("another message has used its object's name")
             raise Released
         chunks, start = self._chunks(about["nuid"]), 1
         with ExitStack() as unless_whole:

@@ -16,6 +16,7 @@ from nats.js.errors import APIError
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.feedback import FEEDBACK
+from flakeproof_shared.runtime import headroom
 from flakeproof_shared.runtime.objects import Bucket
 from flakeproof_shared.runtime.stored import is_fragile
 
@@ -107,7 +108,9 @@ async def send(
     headers = dict(headers)
     if is_fragile(js):
         headers.pop(api.Header.MSG_ID.value, None)
-    if size + header_bytes <= INLINE_BYTES or queue is PUBLIC:
+    is_inline = size + header_bytes <= INLINE_BYTES or queue is PUBLIC
+    await headroom.claim(js, queue.stream, header_bytes + size * is_inline)
+    if is_inline:
         await js.publish(subject, body.read(), stream=queue.stream, headers=headers)
         return
     headers[OBJECT_HEADER] = await Bucket(js, queue.bucket).put(body, size)

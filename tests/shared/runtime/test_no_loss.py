@@ -61,6 +61,29 @@ async def test_a_refused_message_is_no_duplicate_and_leaves_no_object(broker, mo
 
 
 @in_a_loop
+async def test_a_message_that_just_misses_the_limit_evicts_no_other(broker, monkeypatch):
+    output, stream = "flakeproof.internal.run.shop", queues.INBOXES["scorer"].stream
+    async with running(broker, print) as service:
+        await fill(service.js, output)
+        free = (16 << 20) - (await service.js.stream_info(stream)).state.bytes
+        with pytest.raises(APIError):
+            await queues.send(service.js, output, io.BytesIO(b"x" * (free - 10)), {})
+        assert (await service.js.stream_info(stream)).state.first_seq == 1
+
+
+@in_a_loop
+async def test_a_reused_object_name_is_a_dead_letter(broker, monkeypatch):
+    async with running(broker, lambda *_: None) as service:
+        await (await service.js.object_store(INBOX.bucket)).put("report.zip", FILLING)
+        for _ in range(2):
+            await service.js.publish(SUBJECT, b"", headers={queues.OBJECT_HEADER: "report.zip"})
+            await service.drained()
+            await service.holds(1, INBOX.bucket_stream)
+        [letter] = await service.letters()
+        assert "used its object's name" in letter.reason
+
+
+@in_a_loop
 async def test_the_public_stream_is_trimmed_only_as_far_as_both_have_read(broker, monkeypatch):
     monkeypatch.setattr(trimming, "TRIM_SECONDS", 0.05)
     async with running(broker, None, name="api", follow=lambda _: None) as service:
