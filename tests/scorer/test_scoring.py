@@ -139,14 +139,16 @@ def test_old_runs_are_dropped_and_their_verdicts_stand(tmp_path):
         assert connection.exec_driver_sql("SELECT count(*) FROM said").scalar() <= 45
 
 
-def test_a_test_that_fails_again_after_it_aged_out_outranks_its_old_status(tmp_path):
+def test_a_rerun_of_a_dropped_run_outranks_its_old_verdict(tmp_path):
     database = open_store(Settings(data_dir=tmp_path))
     scorer = Scoring(database, Settings(), kept_runs=20)
-    for part in Builder().runs("f....F" + "." * 40 + "F").parts:
+    *parts, failing = Builder().runs("." * 30 + "F").parts
+    details = failing.details.model_copy(update={"run_id": "0", "attempt": 2})
+    for part in [*parts, failing.model_copy(update={"details": details})]:
         take(scorer, part)
-    said = [json.loads(body)["tests"][0] for kind, body in sent(database) if kind == "status"]
-    assert said[-2]["status"] == "healthy" != said[-1]["status"]
-    assert said[-1]["revision"] > said[-2]["revision"]
+    scored = [json.loads(body) for kind, body in sent(database) if kind == "scored"]
+    first, again = (each for each in scored if each["run_id"] == "0")
+    assert again["failures"] and again["revision"] > first["revision"]
 
 
 def test_a_database_from_a_newer_release_is_refused(tmp_path):
