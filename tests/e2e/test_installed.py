@@ -7,6 +7,8 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
+
 from tests.support.components import require
 from tests.support.processes import nats_server_path, processes_naming
 
@@ -48,6 +50,7 @@ def demo_from(source, folder, **variables):
     return shown
 
 
+@pytest.mark.slow
 def test_from_a_wheel_with_no_docker(tmp_path):
     shown = demo_from(ROOT, tmp_path, DOCKER_HOST=f"unix://{tmp_path}/absent.sock")
     assert "in the local sandbox" in shown

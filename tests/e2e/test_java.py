@@ -17,6 +17,8 @@ from tests.healer.java.samples import SHOP, archive
 from tests.healer.projects import git_apply
 from tests.support.environments import build
 
+pytestmark = pytest.mark.slow
+
 SECONDS = 1200
 OF_ONE_MODULE = ["namesTheRegion", "countsTheFirstItem", "listsEachKindOnce"]
 OF_BOTH = ["labelsInDollars", "sendsInTheBackground"]

@@ -115,11 +115,10 @@ def old_banner(shop, artefacts):
 
 
 @pytest.fixture(scope="module")
-def cases(shop, image, artefacts, old_banner):
-    jobs = {
-        "places an order": healed_and_verified,
-        **dict.fromkeys(("shows the total", "counts the items", "shows the banner"), healed),
-    }
+def cases(request, shop, image, artefacts, old_banner):
+    jobs = dict.fromkeys(("counts the items", "shows the banner"), healed)
+    if any(item.get_closest_marker("slow") for item in request.session.items):
+        jobs = {"places an order": healed_and_verified, "shows the total": healed, **jobs}
     with ThreadPoolExecutor(4) as pool:
         yield {
             title: pool.submit(job, shop, image, id_in_report(artefacts, title))
@@ -143,6 +142,7 @@ def test_fixed_waits_and_one_shot_reads_become_web_first_assertions(shop, cases,
     assert "Of 2 seeded faults, the new tests catch 2" in " ".join(repair.proof)
 
 
+@pytest.mark.slow
 def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, cases, tmp_path):
     repair, _ = cases["places an order"].result()
     assert (repair.outcome, repair.cause) == ("fixed", "selector"), repair.reason
@@ -150,6 +150,7 @@ def test_an_unstable_selector_in_a_page_object_becomes_a_role(shop, cases, tmp_p
     assert f"this.submit = {role}" in patched(shop, repair, PAGE_OBJECT, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_swap_to_another_element_is_rejected_though_the_test_passes(cases):
     _, verdict = cases["places an order"].result()
     assert (verdict.outcome, verdict.patch) == ("diagnosed", None)
@@ -162,6 +163,7 @@ def test_an_element_that_is_gone_is_a_fault_of_the_product(cases):
     assert patches == []
 
 
+@pytest.mark.slow
 def test_a_longer_timeout_is_only_a_mitigation(shop, cases, tmp_path):
     repair = cases["shows the total"].result()
     assert (repair.outcome, repair.cause) == ("mitigated", "timing"), repair.reason
