@@ -88,7 +88,7 @@ def planted(case: dict, copy: Path, rng: random.Random) -> dict:
     """A copy with a polluter at the end of one test file, and its victim at the end of another."""
     shutil.copytree(case["folder"], copy, ignore=shutil.ignore_patterns(".venv"))
     (copy / ".venv").symlink_to(case["folder"] / ".venv")
-    files = sorted(copy.glob("test*/**/test_*.py"))
+    files = sorted([*copy.glob("test*/**/test_*.py"), *copy.glob("test*/**/*_test.py")])
     for file, source in zip(chosen := rng.sample(files, 2), (POLLUTER, VICTIM), strict=True):
         file.write_text(file.read_text() + source)
     test = f"{chosen[1].relative_to(copy)}::test_planted_victim"
