@@ -2,17 +2,16 @@
 
 import asyncio
 import json
-import os
 from contextlib import asynccontextmanager
 
 import nats
 import pytest
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError
 
 from flakeproof.following import follow
 from flakeproof.stack import SERVICES
 from flakeproof_shared.private_files import read_private
-from flakeproof_shared.runtime.queues import INBOXES, OBJECT_HEADER, PUBLIC
+from flakeproof_shared.runtime.queues import INBOXES, PUBLIC
 
 INGEST = INBOXES["ingest"]
 BUCKET = f"OBJ_{INGEST.bucket}"
@@ -28,7 +27,9 @@ NEITHER = [
     "$JS.API.STREAM.CREATE.COPY",
     *(f"$JS.API.STREAM.{verb}.{PUBLIC.stream}" for verb in ("UPDATE", "PURGE", "DELETE")),
     *(f"$JS.API.{verb}.{INGEST.stream}" for verb in ("STREAM.MSG.GET", "STREAM.SNAPSHOT")),
-    *(f"$JS.API.{verb}.{BUCKET}" for verb in ("DIRECT.GET", "CONSUMER.CREATE", "STREAM.PURGE")),
+    *(f"$JS.API.{verb}.{BUCKET}" for verb in ("DIRECT.GET", "CONSUMER.CREATE")),
+    *(f"$JS.API.STREAM.{verb}.{BUCKET}" for verb in ("INFO", "MSG.GET", "PURGE")),
+    *(f"$O.{INGEST.bucket}.{part}.name" for part in "CM"),
     f"$JS.API.CONSUMER.CREATE.{PUBLIC.stream}",
     f"$JS.API.CONSUMER.MSG.NEXT.{PUBLIC.stream}.api",
     f"$JS.ACK.{PUBLIC.stream}.api.1.1.1.1.1",
@@ -61,9 +62,9 @@ async def signed_in(server, user):
         await client.close()
 
 
-def test_ci_sends_results_and_a_large_report_and_ops_replays_the_verdicts(server):
+def test_ci_sends_results_and_a_report_and_ops_replays_the_verdicts(server):
     case = f"<testcase name='test_b'><failure message='{ADDRESS}'/></testcase>"
-    report = f"<testsuite>{case}</testsuite>".encode() + b" " * (9 << 20)
+    report = f"<testsuite>{case}</testsuite>".encode() + b" " * (7 << 20)
 
     async def main():
         async with signed_in(server, "ci") as ci, signed_in(server, "ops") as ops:
@@ -72,9 +73,7 @@ def test_ci_sends_results_and_a_large_report_and_ops_replays_the_verdicts(server
             js = ci.jetstream(timeout=60)
             stored = await js.publish("flakeproof.in.results.by-ci", EVENT.encode())
             assert stored.stream == INGEST.stream
-            await (await js.object_store(INGEST.bucket)).put("large", report)
-            headers = {OBJECT_HEADER: "large", "run_id": "2"}
-            await js.publish("flakeproof.in.report.by-ci", b"", headers=headers)
+            await js.publish("flakeproof.in.report.by-ci", report, headers={"run_id": "2"})
             assert json.loads((await live.next_msg(120)).data)["run_id"] in ("1", "2")
             runs = set()
             async with asyncio.timeout(120):
@@ -91,7 +90,7 @@ def test_ci_sends_results_and_a_large_report_and_ops_replays_the_verdicts(server
     ("user", "publishing", "subscribing"),
     [
         ("ci", [f"$JS.API.STREAM.MSG.GET.{PUBLIC.stream}"], ["flakeproof.public.>"]),
-        ("ops", ["flakeproof.in.results.shop", f"$JS.API.STREAM.MSG.GET.{BUCKET}"], []),
+        ("ops", ["flakeproof.in.results.shop"], []),
     ],
 )
 def test_outsiders_are_refused_all_else(server, user, publishing, subscribing):
@@ -105,15 +104,13 @@ def test_outsiders_are_refused_all_else(server, user, publishing, subscribing):
     asyncio.run(main())
 
 
-def test_ci_cannot_read_a_stored_report(server):
+def test_ci_cannot_empty_the_inbox(server):
     async def main():
-        async with signed_in(server, "admin") as admin, signed_in(server, "ci") as ci:
-            bucket = await admin.jetstream(timeout=60).object_store(INGEST.bucket)
-            await bucket.put("another job's", os.urandom(100))
-            last = (await admin.jetstream(timeout=60).stream_info(BUCKET)).state.last_seq
-            with pytest.raises(NotFoundError):
-                await ci.jetstream(timeout=60).get_msg(BUCKET, last)
-            await bucket.delete("another job's")
+        async with signed_in(server, "ci") as ci:
+            with pytest.raises(APIError, match="rollup not permitted"):
+                await ci.jetstream(timeout=60).publish(
+                    "flakeproof.in.results.rolled", EVENT.encode(), headers={"Nats-Rollup": "all"}
+                )
 
     asyncio.run(main())
 
@@ -133,12 +130,14 @@ def test_inboxes_and_reply_subjects_do_not_cross_accounts(server):
             await asyncio.gather(ci.flush(), ops.flush())
             assert [each.pending_msgs for each in inboxes] == [0, 0]
 
-            asked = [(ci, BUCKET), (ops, PUBLIC.stream)]
-            for client, stream in asked:
+            asked = [
+                (ci, "flakeproof.in.results.aiming", EVENT.encode()),
+                (ops, f"$JS.API.STREAM.INFO.{PUBLIC.stream}", b""),
+            ]
+            for client, subject, body in asked:
                 for target in ("public.verdict", "feedback.review"):
-                    reply = f"flakeproof.{target}.aimed"
-                    await client.publish(f"$JS.API.STREAM.INFO.{stream}", reply=reply)
-                await client.jetstream(timeout=60).stream_info(stream)
+                    await client.publish(subject, body, reply=f"flakeproof.{target}.aimed")
+                await client.request(subject, body, 60)
             await admin.flush()
             assert forged.pending_msgs == 0
 

@@ -16,35 +16,22 @@ ADMIN, CI, OPS = "admin", "ci", "ops"
 USERS = (*SERVICES, ADMIN, CI, OPS)
 
 _ACCOUNT = "FLAKEPROOF"
-_BUCKET = "flakeproof_ingest"
 _PUBLIC_STREAM = "FLAKEPROOF_PUBLIC"
 _PUBLIC = f"{subjects.PUBLIC}.>"
 _REPLIES = "_INBOX.>"
-_GET = "$JS.API.STREAM.MSG.GET"
 
 _SOLE_PUBLISHER = {
     subjects.PUBLIC: "pii_gate",
     subjects.QUARANTINES: "dispatcher",
     **dict.fromkeys((subjects.REVIEWS, subjects.LISTINGS, subjects.DRAFTS), "api"),
 }
-
-
-def _same(*allowed: str) -> dict[str, str]:
-    return dict(zip(allowed, allowed, strict=True))
-
-
 _REQUESTS = {
-    CI: {
-        **_same(*(f"{each}.*" for each in (subjects.RESULTS, subjects.REPORT, subjects.LOG))),
-        **_same(f"$O.{_BUCKET}.C.*", f"$O.{_BUCKET}.M.*", f"$JS.API.STREAM.INFO.OBJ_{_BUCKET}"),
-        # A client asks whether an object exists before it stores one. The same request could read
-        # any report in the bucket, so it is put to a stream that does not exist.
-        f"{_GET}.OBJ_{_BUCKET}": f"{_GET}.FLAKEPROOF_NONE",
-    },
+    # No bucket: whoever may store an object may also empty the bucket, with a Nats-Rollup header.
+    CI: [f"{each}.*" for each in (subjects.RESULTS, subjects.REPORT, subjects.LOG)],
     # No consumers: their owner may have them deliver to any subject of the stream's account.
-    OPS: _same(f"$JS.API.STREAM.INFO.{_PUBLIC_STREAM}", f"{_GET}.{_PUBLIC_STREAM}"),
+    OPS: [f"$JS.API.STREAM.{verb}.{_PUBLIC_STREAM}" for verb in ("INFO", "MSG.GET")],
 }
-"""What each outsider may publish on, and the subject on which that reaches the streams."""
+"""What each outsider may publish on."""
 _HEARD = {CI: [], OPS: [_PUBLIC]}
 
 
@@ -53,7 +40,7 @@ def accounts(passwords: Mapping[str, str]) -> dict[str, Any]:
     exports = [
         {kind: subject, "accounts": [name.upper()]}
         for name, requests in _REQUESTS.items()
-        for kind, allowed in (("service", requests.values()), ("stream", _HEARD[name]))
+        for kind, allowed in (("service", requests), ("stream", _HEARD[name]))
         for subject in allowed
     ]
     users = [_insider(name, passwords[name]) for name in (*SERVICES, ADMIN)]
@@ -71,8 +58,8 @@ def _outside_account(name: str, password: str) -> dict[str, Any]:
     # The server answers $JS.API itself, with a refusal, in an account that has no streams.
     renamed = {each: each.replace("$JS.", "imported.") for each in requests if "$JS." in each}
     imports: list[dict[str, Any]] = [
-        {"service": {"account": _ACCOUNT, "subject": theirs}, "to": renamed.get(own, own)}
-        for own, theirs in requests.items()
+        {"service": {"account": _ACCOUNT, "subject": each}, "to": renamed.get(each, each)}
+        for each in requests
     ]
     imports += [{"stream": {"account": _ACCOUNT, "subject": each}} for each in _HEARD[name]]
     permissions = {
