@@ -15,10 +15,32 @@ from flakeproof_shared.messages.verdicts import (
     VerdictIssued,
 )
 
+_RUNS_REMEMBERED = 20_000
 
-def show(message: Announcement) -> None:
+
+class Feed:
+    """Shows messages as they come. A revision only orders verdicts, and is no count of them."""
+
+    def __init__(self) -> None:
+        self._revisions: dict[tuple[str, str], tuple[int, int]] = {}
+        """The first and the highest that were shown of each run."""
+
+    def show(self, message: Announcement) -> None:
+        if not isinstance(message, VerdictIssued):
+            show(message)
+            return
+        run, revision = (message.repo, message.run_id), message.revision
+        first, highest = self._revisions.pop(run, (revision, revision))
+        self._revisions[run] = first, max(highest, revision)
+        if len(self._revisions) > _RUNS_REMEMBERED:
+            del self._revisions[next(iter(self._revisions))]
+        if revision >= highest:
+            show(message, is_revised=revision > first)
+
+
+def show(message: Announcement, is_revised: bool = False) -> None:
     heading, body = _told(message)
-    say(plain(f"{message.repo} {heading}", "bold"))
+    say(plain(f"{message.repo} {heading}{' (revised)' * is_revised}", "bold"))
     for row in body:
         rows.show(row)
 
@@ -28,8 +50,7 @@ def _told(message: Announcement) -> tuple[str, list[Row]]:
         case VerdictIssued():
             body = [Row("incomplete", problem) for problem in message.unreadable]
             body += rows.of_failures(message.failures)
-            revised = f", revision {message.revision}" if message.revision > 1 else ""
-            return f"{_run(message)}{revised}{'' if body else ': no failures'}", body
+            return f"{_run(message)}{'' if body else ': no failures'}", body
         case RunCounted():
             counts = f"{message.passed} passed, {message.failed} failed, {message.skipped} skipped"
             return f"{_run(message)}: {counts}", []

@@ -5,7 +5,7 @@ import asyncio
 import json
 from contextlib import suppress
 
-from flakeproof.announcements import show
+from flakeproof.announcements import Feed
 from flakeproof.connection import add_data_dir_flag, nats_of
 from flakeproof.following import follow
 from flakeproof.stack.signals import interrupt_once
@@ -37,6 +37,7 @@ async def _follow(args: argparse.Namespace) -> None:
     async with nats_of(load_settings(data_dir=args.data_dir)) as client:
         last = (await client.jetstream().stream_info(PUBLIC.stream)).state.last_seq
         progress(f"Watching {subject}")
+        feed = Feed()
         async for message in follow(client, subject, after=0 if args.replay else last):
             kind = str(message.subject).split(".")[2]
             if args.json:
@@ -45,4 +46,4 @@ async def _follow(args: argparse.Namespace) -> None:
                 own = {"action": told.pop("kind")} if "kind" in told else {}
                 print_json({"kind": kind, **own, **told})
             elif kind in KINDS:
-                show(KINDS[kind].parse(message.data or b""))
+                feed.show(KINDS[kind].parse(message.data or b""))
