@@ -262,3 +262,4 @@ def test_quarantine_follows_flakes_fixes_and_corrections(server):
     assert entries() == {"test_1": (["@shop/qa"], "f1")}
     failure = server.verdicts("listed")["2"]["failures"][1]
     assert (failure["verdict"], failure["decided_by"]) == ("defect", "person")
+    assert "owner" in " ".join(failure["evidence"])

@@ -1,15 +1,12 @@
 """flakeproof feedback correct|fixed"""
 
 import argparse
-import json
-import time
 from typing import get_args
 
 from flakeproof.connection import add_data_dir_flag, add_repo_flag
 from flakeproof.context import context_of
-from flakeproof.decisions import failed_test_id, send
+from flakeproof.reviewing import Reviewer
 from flakeproof.terminal import say
-from flakeproof_shared.messages.feedback import Feedback, FixMerged, VerdictCorrected
 from flakeproof_shared.vocabulary import Verdict
 
 
@@ -23,15 +20,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_data_dir_flag(action)
     correct.add_argument("verdict", choices=get_args(Verdict))
     correct.add_argument("--run-id", required=True)
-    correct.add_argument("--by", metavar="NAME", default="owner", help="who says so")
     fixed.add_argument("--commit", required=True)
 
 
 def run(args: argparse.Namespace) -> int:
     settings, repo, *_ = context_of(args)
-    test_id = failed_test_id(args.test, repo, settings, vars(args).get("run_id"))
-    model: type[Feedback] = VerdictCorrected if args.action == "correct" else FixMerged
-    given = {**vars(args), "repo": repo, "test_id": test_id, "at": time.time()}
-    send(model.parse(json.dumps(given, default=str)), settings)
-    say(f"Sent, for test {test_id}. `flakeproof watch --kind all` shows what it changes.")
+    reviewer = Reviewer.of(settings, repo, to_review=True)
+    test_id = reviewer.test(args.test).test_id
+    if args.action == "correct":
+        correction = {"test_id": test_id, "run_id": args.run_id, "verdict": args.verdict}
+        reviewer.send("corrections", correction)
+    else:
+        reviewer.send("fixes", {"test_id": test_id, "commit": args.commit})
+    say(f"Sent, for test {test_id}. `flakeproof show test {test_id}` shows what it changes.")
     return 0

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import HTTPException
 from nats.js import JetStreamContext
+from pydantic import Field
 
 from flakeproof_api.access.grants import Grant
 from flakeproof_api.access.guard import require
@@ -22,7 +23,7 @@ from flakeproof_shared.messages.actions import (
     Reason,
 )
 from flakeproof_shared.messages.base import Digest, Message, Record
-from flakeproof_shared.messages.feedback import VerdictCorrected
+from flakeproof_shared.messages.feedback import FixMerged, VerdictCorrected
 from flakeproof_shared.messages.repairs import RepairRequested
 from flakeproof_shared.messages.runs import Label
 from flakeproof_shared.vocabulary import Verdict
@@ -46,6 +47,11 @@ class Correction(Record):
     run_id: Label
     test_id: Digest
     verdict: Verdict
+
+
+class Fix(Record):
+    test_id: Digest
+    commit: Annotated[Label, Field(min_length=1)]
 
 
 class RepairOrder(Record):
@@ -87,6 +93,10 @@ class Decisions:
             **vars(correction), repo=repo, by=grant.name, at=datetime.now(UTC)
         )
         return await self._send(grant, corrected)
+
+    async def fixed(self, grant: Grant, repo: str, fix: Fix) -> Accepted:
+        self._failures(repo, fix.test_id)
+        return await self._send(grant, FixMerged(**vars(fix), repo=repo, at=datetime.now(UTC)))
 
     async def repair(self, grant: Grant, repo: str, order: RepairOrder) -> Accepted:
         failures = [each for each in self._failures(repo, order.test_id) if each.commit]

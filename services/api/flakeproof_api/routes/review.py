@@ -7,7 +7,14 @@ from pydantic import Field
 
 from flakeproof_api.access.guard import Caller, Repo, Repos, needs
 from flakeproof_api.backend import Backend, Id, Paged
-from flakeproof_api.decisions import Correction, Decision, QuarantineChange, RepairOrder, Review
+from flakeproof_api.decisions import (
+    Correction,
+    Decision,
+    Fix,
+    QuarantineChange,
+    RepairOrder,
+    Review,
+)
 from flakeproof_api.read_model import actions, notes
 from flakeproof_api.sending import Accepted, send
 from flakeproof_api.views import ActionDetail, ActionSummary, Page
@@ -65,6 +72,11 @@ def review_routes(backend: Backend) -> APIRouter:
     async def relabel(grant: Caller, repo: Repo, correction: Correction) -> Accepted:
         """Say what a failure really was."""
         return await decisions.relabel(grant, repo, correction)
+
+    @router.post("/fixes", status_code=202, dependencies=reviewer)
+    async def note_fix(grant: Caller, repo: Repo, fix: Fix) -> Accepted:
+        """Say that a flaky test's fix has reached a default branch, in this commit."""
+        return await decisions.fixed(grant, repo, fix)
 
     @router.post("/repairs", status_code=202, dependencies=reviewer)
     async def start_repair(grant: Caller, repo: Repo, order: RepairOrder) -> Accepted:
