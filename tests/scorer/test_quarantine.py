@@ -153,3 +153,48 @@ def test_a_person_can_add_a_suspect_test_but_not_a_broken_one():
     (entry,) = proposed(history, addition)
     assert (entry.state, len(entry.signatures)) == ("active", 1)
     assert proposed(history.runs("F"), addition) == []
+
+
+def signatures(letters):
+    return sorted(part.failures[0].signature for part in Builder().runs(letters).parts)
+
+
+def test_another_error_right_after_a_flake_is_not_covered():
+    (entry,) = proposed(Builder().runs("F..F..FI..F.."))
+    assert entry.signatures == signatures("F")
+
+
+def test_a_signature_that_was_fixed_is_not_covered_again():
+    history = Builder().runs(FREQUENT)
+    merged = fix(history)
+    (entry,) = proposed(history.runs("g..g.."), merged)
+    assert entry.signatures == signatures("G")
+
+
+def test_a_person_cannot_add_what_the_rules_call_a_defect():
+    history = Builder().runs("....I..F.")
+    (entry,) = proposed(history, decided(history, "add"))
+    assert history.verdicts() == ["defect", "unknown"]
+    assert entry.signatures == signatures("F")
+
+
+def test_a_test_is_proposed_again_after_its_addition_has_ended():
+    history = Builder(DAILY).runs("....F.")
+    addition = decided(history, "add")
+    assert [entry.state for entry in proposed(history.runs(FREQUENT * 2), addition)] == ["proposed"]
+
+
+def test_an_addition_does_not_approve_what_flakes_after_a_fix():
+    history = Builder().runs(FREQUENT)
+    addition, merged = decided(history, "add"), fix(history.runs("."))
+    assert proposed(history, addition, merged)[0].signatures == signatures("F")
+    (entry,) = proposed(history.runs("g..g.."), addition, merged)
+    assert (entry.signatures, entry.unapproved) == ([], signatures("G"))
+
+
+def test_a_failure_corrected_to_environment_is_no_flake_wherever_it_stands_in_its_streak():
+    history = Builder().runs("..").runs("GF.", commit="same")
+    said = VerdictCorrected(
+        repo="shop", run_id="2", test_id=id_of_test("t"), verdict="environment", at=START
+    )
+    assert not any(set(signatures("G")) & set(each.signatures) for each in proposed(history, said))

@@ -62,7 +62,8 @@ def words_of(judge):
         test_id: (each.standing.status, each.standing.failures, each.standing.failing_since)
         for test_id, each in judge.assessments.items()
     }
-    nominated = {test_id for test_id, each in judge.assessments.items() if each.nomination}
+    drifting = {"flake_probability"}
+    nominated = [entry.model_dump(exclude=drifting) for entry in judge.quarantine(0)]
     return runs, tests, judge.incidents(), nominated
 
 
@@ -104,3 +105,43 @@ def test_tests_that_failed_alike_keep_their_own_names_and_later_part_ways():
     told(judge, history.parts[3:])
     standings = {each.standing.name: each.standing.status for each in judge.assessments.values()}
     assert standings == {"a": "flaky", "b": "broken", "c": "healthy"}
+
+
+def one_by_one(history, **settings):
+    judge = Judge("shop", Settings(**settings))
+    for part in history.parts:
+        told(judge, [part])
+    return judge
+
+
+@pytest.mark.parametrize("suite", [40, 39])
+def test_what_an_entry_forgives_keeps_up_with_passes(suite):
+    history = Builder().runs("f.f.f.").runs("." * 30).runs(".", suite=suite)
+    (kept,), (fresh,) = one_by_one(history).quarantine(0), history.judge().quarantine(0)
+    assert (kept.most_in_a_row, kept.usual_tests) == (fresh.most_in_a_row, fresh.usual_tests)
+
+
+def test_the_cap_keeps_the_same_tests_however_the_runs_were_batched():
+    history, capped = Builder(), {"quarantine": {"most": 1}}
+    for a, b in zip("f." * 3 + "." * 16, "." * 12 + "f." * 5, strict=True):
+        history.run({"a": a, "b": b})
+    kept, fresh = one_by_one(history, **capped), history.judge(**capped)
+    assert kept.quarantine(0)[0].name == fresh.quarantine(0)[0].name
+
+
+def test_a_pass_in_a_later_part_of_a_run_counts_at_once():
+    history = Builder().runs("F" + "." * 48).runs(".", ["other"]).runs(".")
+    history.runs(".", ["other"], run_id="last", commit="last").runs(
+        ".", run_id="last", commit="last"
+    )
+    (assessment,) = one_by_one(history).assessments.values()
+    assert assessment.standing.status == history.standing().status == "healthy"
+
+
+def test_two_reports_of_one_failure_give_the_same_in_either_order():
+    history = Builder().runs("..")
+    for owners in ("* @shop/all", ""):
+        history.runs("f", run_id="r", commit="c", codeowners=owners)
+    first = history.judge().quarantine(0)
+    history.parts.reverse()
+    assert history.judge().quarantine(0) == first

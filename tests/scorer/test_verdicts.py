@@ -276,3 +276,63 @@ def test_network_errors_that_stay_with_one_pull_request_are_not_excused():
     history = Builder().runs("..", MANY).runs("NNN", MANY, branch="pr")
     assert history.verdicts("m0") == ["unknown"] * 3
     assert set(history.runs("N", MANY).verdicts("m0")) == {"environment"}
+
+
+def test_an_outage_ends_at_the_next_pass_though_another_failure_came_between():
+    history = Builder().runs("..N", MANY).runs(".", MANY, branch="pr").runs("N", MANY)
+    history.run({"m0": "F"}).runs("...", MANY)
+    assert history.standing("m0").status == "suspect"
+
+
+def test_passes_on_another_branch_do_not_confirm_an_outage():
+    history = Builder().runs("..", MANY)
+    for message in ["N"] * 3 + ["UnknownHostException: typo"] * 3:
+        history.run(dict.fromkeys(MANY, message), branch="pr").runs(".", MANY)
+    assert "environment" not in history.verdicts("m0")
+
+
+@pytest.mark.parametrize(("before", "after", "branch"), [("NN", "N", "pr"), ("NN", "NN", "main")])
+def test_a_fork_does_not_confirm_an_outage(before, after, branch):
+    history = Builder().runs("..", MANY).runs(before, MANY, branch=branch)
+    history.runs("N", MANY, fork=True).runs(after, MANY, branch=branch)
+    assert history.verdicts("m0").count("environment") == 1
+
+
+def test_forks_do_not_make_an_outage_look_usual():
+    history = Builder().runs("..", MANY).runs("N" * 9, MANY[20:29], suite=60, fork=True)
+    history.runs("N.", MANY[:8], suite=60, commit="same")
+    assert history.verdicts("m0") == ["environment"]
+
+
+def test_a_retry_on_a_fork_does_not_break_a_streak():
+    history = Builder().runs("..f.......f...")
+    for number in range(10):
+        history.runs("F", branch=f"pr-{number}").runs("f", fork=True)
+    assert history.verdicts()[2::2] == ["defect"] * 10
+
+
+@pytest.mark.parametrize("field", ["variant", "job"])
+def test_passes_on_one_variant_do_not_break_a_streak_on_another(field):
+    history = Builder()
+    for number, letter in enumerate("..f.......f..." + "F" * 10):
+        where = {"commit": f"v{number}", "branch": f"pr-{number}" if letter == "F" else "main"}
+        history.run({"t": letter}, **where, **{field: "windows"})
+        history.run({"t": "."}, **where, **{field: "linux"})
+    assert history.verdicts() == ["flaky"] * 2 + ["defect"] * 10
+
+
+def test_short_breaks_that_every_branch_saw_are_no_flake():
+    history = Builder().runs("....")
+    for turn in range(3):
+        history.runs("F")
+        for number in range(6):
+            history.runs("F", branch=f"pr-{turn}-{number}")
+        history.runs("." * 10)
+    assert "flaky" not in history.verdicts()
+
+
+def test_a_commit_that_passed_and_then_failed_with_every_branch_is_no_flake():
+    history = Builder().runs("..").runs(".F", commit="same")
+    for number in range(6):
+        history.runs("F", branch=f"pr-{number}")
+    assert "flaky" not in history.runs("..").verdicts()

@@ -38,7 +38,7 @@ class Assessment(NamedTuple):
     waiting_on: frozenset[str]
     """The branches on which it has not passed since it failed."""
     quiet_in: int | None
-    """How many more passes would make it healthy."""
+    """How many more passes would make it healthy, or change its nomination."""
 
     @property
     def standing(self) -> Standing:
@@ -57,6 +57,9 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
     flaked = np.zeros(len(trail.ran), dtype=bool)
     flaked[trail.failed_at] = True
     flaked[[sighting.at for episode in others for sighting in episode.sightings]] = False
+    if len(flakiness.known) < len(trail.marks):
+        # A flake's episode may go on with another error.
+        flaked[[each.at for each in trail.sightings if each.failure not in flakiness.known]] = False
     status, telling, quiet_in = _status(trail, flakiness, flaked, findings)
     latest = max(telling or everything, key=_END)
     trials = _trials(trail, flakiness, flaked, findings)
@@ -93,12 +96,15 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
         if not episode.from_fork
     )
     wanted = (status == "flaky" or added) and not failing_now and not spreading
+    nomination = nominate(trail, flakiness, flaked, findings, trials, policy) if wanted else None
+    if nomination:
+        quiet_in = min(quiet_in or nomination.steady_for, nomination.steady_for)
     return Assessment(
         trail.test_id,
         standing,
         latest.last.execution,
         findings,
-        nominate(trail, flakiness, flaked, findings, trials, policy) if wanted else None,
+        nomination,
         np.inf if spreading else trail.horizon,  # A pass on any branch would end the spreading.
         frozenset(episode.first.execution.place.branch for episode in unended),
         quiet_in,

@@ -40,6 +40,7 @@ class _Build:
 
     executions: set[Execution] = field(default_factory=set)
     failures: dict[str, Mark] = field(default_factory=dict)
+    from_fork: bool = False
     suite: int = 0
     outside: int = 0
     limits: tuple[float, float] | None = None
@@ -58,6 +59,7 @@ class BurstFinder:
             place = execution.place
             build = self._builds[place.variant, (place.run_id, place.attempt, place.commit)]
             build.executions.add(execution)
+            build.from_fork |= execution.from_fork
             build.limits = None
         peers: dict[tuple[str, int], list[_Build]] = defaultdict(list)
         for (variant, _), build in self._builds.items():
@@ -100,7 +102,7 @@ def _unusual(counts: list[int], builds: list[_Build]) -> float:
     calm = [
         count
         for count, build in zip(counts, builds, strict=True)
-        if count < _MANY or 4 * count < build.suite
+        if not build.from_fork and (count < _MANY or 4 * count < build.suite)
     ]
     # Nor is anything, until there are builds enough to outvote an outage.
     usual = median_low(calm) if len(calm) >= 8 else min(calm) if len(calm) > 1 else 0

@@ -136,19 +136,15 @@ class Episodes:
     ) -> list[Episode]:
         """Each new sighting goes on with an episode, or begins one. Return those begun."""
 
-        def passed(at: int) -> bool:
-            failure = timeline.executions[at].failures.get(self.test_id)
-            return failure is None or failure.passed_on_retry
-
         def same_code(at: int, sighting: Sighting) -> bool:
             return timeline.executions[at].code == sighting.execution.code
 
-        positions = [each.at for each in new] + [each.last.at for each in unended]
-        befores, afters = _neighbours(np.array(positions), ran, timeline.lanes(self.by_job))
+        lanes, passed = timeline.lanes(self.by_job), ran.copy()
+        passed[self.columns[0]] &= self.columns[2] > 0
         begun = []
-        for sighting, before in zip(new, befores, strict=False):
+        for sighting, before in zip(new, _nearest(new, ran, lanes, later=False), strict=True):
             at = sighting.at
-            after_pass = before != at and passed(before)
+            after_pass = before != at and passed.item(before)
             follows = before != at and not after_pass and not sighting.failure.passed_on_retry
             episode = self.of[timeline.executions[before]] if follows else None
             if not episode or (episode.last.burst == OUTAGE) != (sighting.burst == OUTAGE):
@@ -164,12 +160,12 @@ class Episodes:
                 begun.append(episode)
             episode.add(sighting)
             self.of[sighting.execution] = episode
-        after = dict(zip(positions, afters, strict=True))
-        for episode in unended + begun:
-            last = episode.last
+        lasts = [episode.last for episode in unended + begun]
+        passes = _nearest(lasts, passed, lanes, later=True)
+        for episode, last, at in zip(unended + begun, lasts, passes, strict=True):
             if last.failure.passed_on_retry:
                 episode.end("retry", last.at)
-            elif passed(at := after[last.at]):
+            elif at != last.at:
                 episode.end("rerun" if same_code(at, last) else "later", at)
         return begun
 
@@ -178,14 +174,19 @@ def _count_before(sightings: list[Sighting], position: int) -> int:
     return bisect_left(sightings, position, key=lambda each: each.at)
 
 
-def _neighbours(positions: Positions, ran: Mask, lanes: Lanes) -> list[list[int]]:
-    """Where the test ran just before and just after each in its lane; or else there itself."""
-    ranks = ran.take(lanes.order).nonzero()[0]
-    index = ranks.searchsorted(lanes.rank[positions])
-    around = lanes.order[ranks.take((index - 1, index + 1), mode="clip")]
-    in_lane = lanes.numbers[around] == lanes.numbers[positions]
-    neighbours: list[list[int]] = np.where(in_lane, around, positions).tolist()
-    return neighbours
+def _nearest(sightings: list[Sighting], among: Mask, lanes: Lanes, later: bool) -> list[int]:
+    """For each, the position in `among` that is next in its lane; or else its own."""
+    positions = [each.at for each in sightings]
+    ranks = among.take(lanes.order).nonzero()[0]
+    if not len(ranks):
+        return positions
+    own = lanes.rank.take(positions)
+    found = ranks.take(ranks.searchsorted(own + later) - (not later), mode="clip")
+    beyond = found > own if later else found < own
+    at = lanes.order[found]
+    in_lane = lanes.numbers[at] == lanes.numbers.take(positions)
+    nearest: list[int] = np.where(beyond & in_lane, at, positions).tolist()
+    return nearest
 
 
 def _jobs_are_variants(failed_at: Positions, ran: Mask, timeline: Timeline) -> bool:

@@ -85,8 +85,7 @@ def flakiness_of(trail: Trail) -> Flakiness:
             episode
             for episode in eligible
             if episode not in trail.too_regular
-            and episode.last.at not in outside
-            and not any(each.failure.signature in real for each in episode.sightings)
+            and not any(e.at in outside or e.failure.signature in real for e in episode.sightings)
         ]
     candidates = [episode for episode in eligible if not episode.in_burst]
     if proofs := [e for e in candidates if (e.cleared or e.passed_before) and _proves(e)]:
@@ -99,8 +98,7 @@ def flakiness_of(trail: Trail) -> Flakiness:
             if each is episode.last or each.execution.code == episode.last.execution.code
         }
         found.learn(shown, trail)
-    # Neither a missing name nor an error in a file just changed is chance, without proof.
-    unproven = {m for m in trail.marks if m.symptom != "code" and not m.changed_file} - found.known
+    unproven = {mark for mark in trail.marks if not mark.points_at_code} - found.known
     by_shape: dict[str, list[Episode]] = defaultdict(list)
     for episode in candidates if unproven else ():
         if (failure := episode.first.failure) in unproven:
@@ -122,7 +120,7 @@ def _proves(episode: Episode) -> bool:
     if episode.cleared:
         return len(episode.sightings) <= _RERUNS_TO_PASS
     # Passing and then failing for good is a break too: a date went by, or a dependency moved.
-    return episode.passed_before and episode.ending == "later" and episode.tries == 1
+    return episode.passed_before and episode.ending == "later" and episode.row == 1
 
 
 def _one_signature(episode: Episode) -> bool:
@@ -136,7 +134,7 @@ def _scattered(episodes: list[Episode], trail: Trail) -> list[Episode]:
     on_default = [episode for episode in episodes if episode.on_default]
     if frequent := _frequent(on_default, trail):
         return frequent
-    brief = list({each.code: each for each in reversed(on_default) if each.tries <= 2}.values())
+    brief = list({each.code: each for each in reversed(on_default) if each.row <= 2}.values())
     ended = [episode for episode in brief if episode.ending != "open"]
     if not ended:
         return []
@@ -144,7 +142,7 @@ def _scattered(episodes: list[Episode], trail: Trail) -> list[Episode]:
     if _two_singles(ended) and (len(ended) >= 4 or alike):
         return ended
     # Other branches help only if this shape never was a lasting break that they could inherit.
-    if any(episode.tries > 2 for episode in on_default):
+    if any(episode.row > 2 for episode in on_default):
         return []
     lone = [e for e in episodes if not e.on_default and e.tries == 1 and e.row <= 2]
     # One a branch, as above one a commit: the others may be the same mistake seen again.

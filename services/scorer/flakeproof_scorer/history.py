@@ -28,6 +28,7 @@ _LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
 Ids = NDArray[np.uint64]
+Times = NDArray[np.float64]
 Source = Callable[[], Iterable[Failure]]
 """Gives the failures of one part of a run, with their text."""
 
@@ -82,6 +83,11 @@ class Mark:
     changed_file: str | None
     owners: tuple[str, ...]
     has_message: bool
+
+    @property
+    def points_at_code(self) -> bool:
+        """Neither a missing name nor an error in a file just changed is chance, without proof."""
+        return self.symptom == "code" or bool(self.changed_file)
 
 
 _AS_IN_FAILURE = attrgetter(*(each.name for each in fields(Mark)[:-2]))
@@ -226,5 +232,5 @@ class History:
 
 def _gravity(failure: Failure | Mark) -> tuple[object, ...]:
     """Of two failures of one test in one job, the graver counts."""
-    details = failure.signature, failure.changed_file or "", failure.repeated
-    return not failure.passed_on_retry, failure.failed_attempts, *details
+    details = failure.signature, failure.changed_file or "", failure.repeated, failure.symptom
+    return not failure.passed_on_retry, failure.failed_attempts, *details, failure.owners

@@ -53,6 +53,8 @@ class Judge:
         self._unplaced = list(self.history.executions.values())
         self._touched: set[Execution] = set()
         self._noted: set[str] = set()
+        self._touches = 0
+        """Each could have brought a test one pass."""
         self._due: dict[str, int] = {}
 
     def add(self, part: RunRecorded, source: Source | None = None) -> None:
@@ -78,6 +80,7 @@ class Judge:
         runs = {execution.place.run_id for execution in touched}
         touched.update(self._unplaced)
         self._unplaced = []
+        self._touches += len(touched)
         self.history.merge_rosters()
         before, self._bursts = self._bursts, self._finder.find(touched)
         reshaped = {
@@ -119,9 +122,19 @@ class Judge:
         wanted, ran = ids_of(waiting), np.zeros(len(waiting), dtype=bool)
         for roster in {execution.roster for execution in moved}:
             ran |= roster.holds(wanted)
-        size = len(self.history.executions)
-        due = (test_id for test_id, due in self._due.items() if due <= size)
-        return {*due, *compress(waiting, ran.tolist())}
+        due = (test_id for test_id, due in self._due.items() if due <= self._touches)
+        return {*due, *compress(waiting, ran.tolist()), *self._resized(moved)}
+
+    def _resized(self, moved: set[Execution]) -> Iterator[str]:
+        """The nominated tests that ran in a job of another size than their entries give."""
+        usual = {
+            test_id: known.nomination.entry.usual_tests
+            for test_id, known in self.assessments.items()
+            if known.nomination
+        }
+        wanted, sizes = ids_of(usual), np.array(list(usual.values()))
+        for roster in {execution.roster for execution in moved}:
+            yield from compress(usual, (roster.holds(wanted) & (sizes != len(roster.ids))).tolist())
 
     def _reassess(self, test_ids: list[str]) -> set[tuple[Execution, str]]:
         """Return where findings changed, with their gists before and after."""
@@ -133,7 +146,7 @@ class Judge:
             if new.quiet_in is None:
                 self._due.pop(test_id, None)
             else:
-                self._due[test_id] = len(self.history.executions) + new.quiet_in
+                self._due[test_id] = self._touches + new.quiet_in
             if (pair := (old.findings if old else None, new.findings)) not in compared:
                 compared.add(pair)
                 revised |= (old.findings.gists if old else {}).items() ^ new.findings.gists.items()

@@ -3,10 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from scipy.special import betaincinv
 
 from flakeproof_scorer.history import Mask, Positions
-from flakeproof_shared.probability import PRIOR_FAILURES, PRIOR_PASSES, Counts, faded_total
+from flakeproof_shared.probability import (
+    PRIOR_FAILURES,
+    PRIOR_PASSES,
+    Counts,
+    faded_total,
+    running_mean,
+)
 
 _INTERVAL = (0.05, 0.95)
 
@@ -31,6 +38,11 @@ class Trials:
         if chosen.all():
             return self
         return Trials(self.positions[chosen], self.failures[chosen], self.passes[chosen])
+
+    def after_passes(self, runs: int) -> Counts:
+        """The mean after each of so many more runs, if they all pass."""
+        failures = np.concatenate([self.failures, np.zeros(runs)])
+        return running_mean(failures, np.concatenate([self.passes, np.ones(runs)]))[-runs:]
 
     @cached_property
     def estimate(self) -> Estimate:

@@ -21,6 +21,8 @@ DAY = 86_400
 _QUIET_PASSES = 10
 _MOST_IN_A_ROW = 5
 _STREAKS = 20
+_LOOK_AHEAD = 200
+_ROUNDING = 0.0001
 
 
 def nominate(
@@ -34,10 +36,13 @@ def nominate(
     """For a test that is not failing for another reason just now."""
     history = trail.timeline.history
     decision, fix = history.decisions.get(trail.test_id), history.fixes.get(trail.test_id)
-    if decision and decision.action == "add" and not (fix and fix.at > decision.at):
-        return _added(decision, trail, flakiness, findings, trials)
+    times, added = trail.timeline.times, None
+    if decision and decision.action == "add":
+        added = _added(decision, trail, flakiness, findings, trials)
+        outlived = np.any(times[flaked] > decision.expires.timestamp())
+        if not outlived and not (fix and fix.at > decision.at):
+            return added
     released = decision.at.timestamp() if decision and decision.action == "release" else -np.inf
-    times = trail.timeline.times
     fixed_at = fix.at.timestamp() if fix else -np.inf
     grace_ends = fixed_at + policy.grace_days * DAY
     # After a fix only new evidence counts, and at first only from branches sure to have the fix.
@@ -45,12 +50,15 @@ def nominate(
     fixing_commit = (fix.commit or "?") if fix else None
     for counts, fixed_in in ((after_fix, None), (times <= fixed_at, fixing_commit)):
         counts &= times > released
-        if held := _held(flaked & counts, trials.where(counts), trail, policy):
-            reason, triggered, builds = held
+        counted = flaked & counts
+        if held := _held(counted, trials.where(counts), trail, policy):
+            reason, triggered, harm = held
             expires = grace_ends if fixed_in else triggered + policy.expiry_days * DAY
-            flakes = list(compress(trail.sightings, flaked[trail.failed_at].tolist()))
+            flakes = list(compress(trail.sightings, counted[trail.failed_at].tolist()))
             entry = _entry(flakes, trail, flakiness, trials, reason, expires, fixed_in)
-            return Nomination(entry, builds, flakes[-1].execution.time + policy.quiet_days * DAY)
+            quiet_from = flakes[-1].execution.time + policy.quiet_days * DAY
+            covered = added.added if added else frozenset()
+            return Nomination(entry, harm, quiet_from, _steady_for(entry, trials), covered)
     return None
 
 
@@ -66,14 +74,22 @@ def _added(
         sighting
         for episode in trail.episodes
         for sighting in episode.sightings
-        if not episode.from_fork
-        and sighting.execution.time <= decision.at.timestamp()
-        and findings.verdict(sighting.execution) in ("flaky", "unknown")
+        if not episode.from_fork and sighting.execution.time <= decision.at.timestamp()
+        for verdict in [findings.verdict(sighting.execution)]
+        if verdict == "flaky" or (verdict == "unknown" and not sighting.failure.points_at_code)
     ]
     if not seen:
         return None
     reason, expires = decision.reason or "a person added it", decision.expires.timestamp()
-    return Nomination(_entry(seen, trail, flakiness, trials, reason, expires), 0, np.inf)
+    entry = _entry(seen, trail, flakiness, trials, reason, expires)
+    covered = frozenset(entry.signatures + entry.shapes)
+    return Nomination(entry, (0, 1), np.inf, _steady_for(entry, trials), covered)
+
+
+def _steady_for(entry: QuarantineEntry, trials: Trials) -> int:
+    """The passes after which a lower probability may allow fewer failures in a row."""
+    lower = trials.after_passes(_LOOK_AHEAD) - _ROUNDING
+    return 1 + int(np.count_nonzero(lower ** (entry.most_in_a_row - 1) >= LUCK_OPEN))
 
 
 def _entry(
@@ -119,8 +135,8 @@ def _entry(
 
 def _held(
     flaked: Mask, trials: Trials, trail: Trail, policy: QuarantinePolicy
-) -> tuple[str, float, int] | None:
-    """Replay the history. If it ends in quarantine: why, since when, and the builds broken."""
+) -> tuple[str, float, tuple[int, float]] | None:
+    """Replay the history. If it ends in quarantine: why, since when, and the harm done."""
     timeline, counted = trail.timeline, flaked[trail.failed_at]
     flakes = trail.failed_at[counted]
     if not len(flakes):
@@ -139,9 +155,10 @@ def _held(
         if (quiet & (probability[after] < policy.release_under)).any():
             return None
         builds = int(np.count_nonzero((red <= now) & (red >= now - policy.window_days * DAY)))
+        harm = builds, round(probability.item(index), 4)
         if builds >= policy.builds:
-            return f"it broke {builds} builds in {policy.window_days:g} days", now, builds
+            return f"it broke {builds} builds in {policy.window_days:g} days", now, harm
         if probability[index] >= policy.propose_at:
-            return f"its flake probability reached {probability[index]:.0%}", now, builds
+            return f"its flake probability reached {probability[index]:.0%}", now, harm
         until = index
     return None

@@ -13,9 +13,14 @@ from flakeproof_shared.settings import Settings
 @dataclass(frozen=True)
 class Nomination:
     entry: QuarantineEntry
-    builds_broken: int
+    harm: tuple[int, float]
+    """The builds broken and the flake probability when it was earned, which no pass changes."""
     quiet_from: float
     """From this time on, a pass may release it."""
+    steady_for: int
+    """Fewer passes than this leave the entry's `most_in_a_row` as it is."""
+    added: frozenset[str]
+    """The signatures and shapes that a person took in by adding the test."""
 
 
 def listed(
@@ -25,35 +30,30 @@ def listed(
 ) -> list[QuarantineEntry]:
     """Those in force first, then the worst, within the cap."""
     policy = settings.quarantine
-    never = [re.compile(".*".join(map(re.escape, name.split("*")))) for name in policy.never]
+    never = [re.compile("(?s:.*)".join(map(re.escape, name.split("*")))) for name in policy.never]
     ranked = sorted(
-        (
-            entry.state != "active",
-            -each.builds_broken,
-            -entry.flake_probability,
-            entry.test_id,
-            entry,
-        )
+        (entry.state != "active", [-figure for figure in each.harm], entry.test_id, entry)
         for each, decision in nominations
         if each.entry.expires.timestamp() > now
         and not any(pattern.fullmatch(each.entry.name) for pattern in never)
-        for entry in [_as_decided(each.entry, decision, settings, now)]
+        for entry in [_as_decided(each, decision, settings, now)]
     )
     return [entry for *_, entry in ranked[: policy.most]]
 
 
 def _as_decided(
-    entry: QuarantineEntry, decision: QuarantineDecided | None, settings: Settings, now: float
+    nomination: Nomination, decision: QuarantineDecided | None, settings: Settings, now: float
 ) -> QuarantineEntry:
-    entry = entry.model_copy(update={"decided": decision and decision.at})
+    entry = nomination.entry.model_copy(update={"decided": decision and decision.at})
     if acts_unasked(settings, "quarantine"):
         return entry
     if decision is None or decision.action == "release" or decision.expires.timestamp() <= now:
         return entry.model_copy(update={"state": "proposed"})
-    if decision.action == "add":
-        return entry
     # An approval holds for the failures that the person saw, and for no later ones.
-    known, approved = {*entry.signatures, *entry.shapes}, set(decision.signatures)
+    known, approved = (
+        {*entry.signatures, *entry.shapes},
+        nomination.added.union(decision.signatures),
+    )
     return entry.model_copy(
         update={
             "signatures": sorted(approved.intersection(entry.signatures)),

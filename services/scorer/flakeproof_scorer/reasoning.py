@@ -8,6 +8,7 @@ from flakeproof_scorer.bursts import MIXED, OUTAGE, Bursts
 from flakeproof_scorer.episodes import RUNNER, Episode, Sighting
 from flakeproof_scorer.findings import ENDINGS, Finding, Findings, as_flake, ask, decide, streak_of
 from flakeproof_scorer.flakiness import Flakiness
+from flakeproof_scorer.history import Times
 from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.verdicts import Decision
 from flakeproof_shared.symptoms import OUTSIDE
@@ -179,26 +180,29 @@ def _weigh_outage(outage: Episode, trail: Trail) -> tuple[Verdict, str]:
         return "defect", f"{streak_of(outage)}, while it passed on another branch"
     runs = len(outage.sightings)
     days_long = np.ptp(times) > _LONG_OUTAGE_SECONDS
-    unconfirmed = runs >= (4 if outage.ending == "open" else 5) and not np.any(
-        meanwhile & trail.ran
-    )
+    witnessed = _witnessed(outage, trail) if runs >= 3 else []
+    unconfirmed = runs >= (4 if outage.ending == "open" else 5) and not meanwhile[witnessed].any()
     # A pull request that breaks a setting fails in this way for as long as it is not mended.
     settable = unchanged and not outage.on_default and outage.first.failure.symptom == "network"
-    if settable and runs >= 3 and not _seen_elsewhere(outage, trail):
+    if settable and runs >= 3 and not _in_one_row(times, timeline.times[witnessed], trail):
         return "unknown", f"{streak_of(outage)}, and no other branch did"
     if unconfirmed or (days_long and runs >= 3):
         return "unknown", f"{streak_of(outage)}, which is long for an outage"
     return "environment", ENDINGS[outage.ending]
 
 
-def _seen_elsewhere(outage: Episode, trail: Trail) -> bool:
-    """Whether another branch had the outage, with no pass between that and this."""
-    times = trail.timeline.times
-    passes = np.sort(times[trail.passed])
-    gaps = {int(passes.searchsorted(times[each.at])) for each in outage.sightings}
-    return any(
-        passes.searchsorted(times[each.at]) in gaps
+def _witnessed(outage: Episode, trail: Trail) -> list[int]:
+    """Where other branches had an outage. A fork's word counts for nothing."""
+    branch = outage.first.execution.place.branch
+    return [
+        each.at
         for other in trail.outages
-        if other.first.execution.place.branch != outage.first.execution.place.branch
+        if not other.from_fork and other.first.execution.place.branch != branch
         for each in other.sightings
-    )
+    ]
+
+
+def _in_one_row(times: Times, others: Times, trail: Trail) -> bool:
+    """Whether any of the one and any of the other have no pass between them."""
+    passes = np.sort(trail.timeline.times[trail.passed])
+    return bool(np.isin(passes.searchsorted(times), passes.searchsorted(others)).any())

@@ -1,6 +1,6 @@
 """One test's episodes, seen beside each other and beside its passes."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from flakeproof_scorer.bursts import Bursts
 from flakeproof_scorer.episodes import Episode, Episodes, Sighting
-from flakeproof_scorer.history import Mask
+from flakeproof_scorer.history import Mask, Times
 from flakeproof_scorer.timeline import Timeline
 from flakeproof_shared.messages.feedback import VerdictCorrected
 
@@ -41,7 +41,7 @@ class Trail:
             episode.tries = episode.row = episode.attempts
         if timeline.has_variants or cut.by_job:
             self._count_other_variants()
-        self._count_other_branches()
+        self._count_other_branches(cut.by_job)
 
     @cached_property
     def failed_on_default(self) -> bool:
@@ -107,7 +107,7 @@ class Trail:
         for episode in stricken:
             episode.tries = episode.row = max(episode.tries, tries[episode.code])
 
-    def _count_other_branches(self) -> None:
+    def _count_other_branches(self, by_job: bool) -> None:
         """A test that now fails every time does so once on each of many branches."""
         timeline = self.timeline
         own = [each for each in self.episodes if not each.cleared and not each.from_fork]
@@ -115,12 +115,16 @@ class Trail:
         if not elsewhere:
             return
         passed = self.passed.copy()
-        passed[[e.last.at for e in self.episodes if e.ending == "retry"]] = True
-        gaps = np.sort(timeline.times[passed]).searchsorted([e.last.execution.time for e in own])
-        between_passes = np.bincount(gaps, [each.last.failure.failed_attempts for each in own])
-        for episode, row in zip(own, between_passes.astype(int)[gaps].tolist(), strict=True):
-            if row > episode.row:
-                episode.row = row
+        passed[[e.last.at for e in self.episodes if e.ending == "retry" and not e.from_fork]] = True
+        _count_between(own, timeline.times[passed])
+        if timeline.has_variants or by_job:
+            # It may fail every time on one variant, and go on passing on the others.
+            kinds = timeline.variants * len(passed) + timeline.jobs * by_job
+            by_kind: dict[int, list[Episode]] = defaultdict(list)
+            for episode in own:
+                by_kind[kinds.item(episode.last.at)].append(episode)
+            for kind, episodes in by_kind.items():
+                _count_between(episodes, timeline.times[passed & (kinds == kind)])
         # A branch that was cut while the default one was failing may have inherited that.
         lasting = [each for each in own if each.on_default and each.tries > 1]
         if not lasting:
@@ -134,3 +138,12 @@ class Trail:
         for episode, row in zip(elsewhere, inherited.tolist(), strict=True):
             if row > episode.row:
                 episode.row = row
+
+
+def _count_between(episodes: list[Episode], pass_times: Times) -> None:
+    """Episodes with no pass between them are one row."""
+    gaps = np.sort(pass_times).searchsorted([each.last.execution.time for each in episodes])
+    rows = np.bincount(gaps, [each.last.failure.failed_attempts for each in episodes])
+    for episode, row in zip(episodes, rows.astype(int)[gaps].tolist(), strict=True):
+        if row > episode.row:
+            episode.row = row
