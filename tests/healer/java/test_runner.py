@@ -42,6 +42,7 @@ ODD = {
                 Rate.percent = 9;
                 Rate.reset();
             }
+            @Test public void needsTheRaisedRate() { assertEquals(9, Rate.percent); }
             @Test public void checksEach() {
                 java.util.List.of(1, 2).forEach(number -> assertTrue(number > 0));
             }
@@ -96,6 +97,16 @@ def test_a_reset_that_misses_a_field_is_the_products_fault(runner):
     assert (
         fault == "reset() at core/src/main/java/shop/Rate.java:4 does not reset shop.Rate.percent"
     )
+
+
+def test_a_field_that_a_brittle_test_now_sets_is_put_back(runner):
+    alone = odd("needsTheRaisedRate")
+    found = runner.explain(
+        Finding("brittle", alone, odd("raisesTheRate", "needsTheRaisedRate")), {}
+    )
+    edits = next(found.patches(lambda e: "passed" in runner.trial(alone, e).outcomes.values()))
+    both = odd("needsTheRaisedRate", "hasTheUsualRate")
+    assert runner.trial(both, edits).outcomes == dict.fromkeys(both.order, "passed")
 
 
 def test_a_test_that_ends_the_jvm_is_named(runner):

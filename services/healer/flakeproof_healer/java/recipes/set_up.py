@@ -12,6 +12,7 @@ from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import Situation, sites
 from flakeproof_healer.java.recipes.restore import add_undos, framework_of
 from flakeproof_healer.java.recipes.undoing import topic, undos
+from flakeproof_healer.java.results import Change
 from flakeproof_healer.java.source import (
     Source,
     arguments,
@@ -125,12 +126,21 @@ def _patch(situation: Situation, steps: Sequence[Step], throws: bool) -> Edits:
     draft.insert_before(statements(method)[0], lines)
     if throws:
         draft.declare_exceptions(method)
-    # What is global to the JVM must not outlast the test.
-    wide = [c for c in situation.changes if c.kind in ("property", "jvm")]
-    chosen = [(c, undo) for c in wide for undo in undos(project, project, c, owner)[:1]]
+    # Or the test would become a polluter.
+    settings = [change for change in situation.changes if _is_setting(change, steps)]
+    ways = [(c, [u for u in undos(project, project, c, owner) if u.saved]) for c in settings]
+    chosen = [(change, some[0]) for change, some in ways if some]
     if chosen and owner in source.types:
         add_undos(draft, owner, "after", framework_of(situation, test), chosen)
     return draft.edits()
+
+
+def _is_setting(change: Change, steps: Sequence[Step]) -> bool:
+    """A field that changes as a side effect may belong to a set-up that only works once."""
+    if change.kind != "field":
+        return change.kind in ("property", "jvm")
+    name = re.escape(change.steps[-1])
+    return any(re.match(rf"[\w.()]+\.({name}=|set{name}\()", plain(s.node), re.I) for s in steps)
 
 
 def _fields(step: Step, borrowed: set[str]) -> Iterator[Node]:
