@@ -86,7 +86,7 @@ def heal(
     except SandboxError as error:
         return Repair(outcome="error", reason=str(error), **(case.found if case else {}))
     except OutOfTime:
-        reason = f"The time limit of {seconds:g} s ran out while"
+        reason = f"The time limit of {seconds:g} s (`repair_seconds`) ran out while"
         if not case:
             return Repair(outcome="error", reason=f"{reason} collecting the tests.")
         outcome: RepairOutcome = "diagnosed" if case.found else "not_reproduced"

@@ -123,7 +123,7 @@ class Mender:
         except OutOfTime:
             if budget.left <= -budget.grace:
                 raise
-            reason = f"The recipes' time ran out while {case.step}."
+            reason = f"The recipes' time (`repair_seconds`) ran out while {case.step}."
             return Repair(outcome="diagnosed", reason=reason, **case.found)
         finally:
             budget.grace = 0

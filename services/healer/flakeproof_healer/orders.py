@@ -22,6 +22,12 @@ class Orders:
         tests = list(runner.tests(edits))
         self._others = [test for test in tests if test != self._test]
         self._earlier = tests[: tests.index(self._test)]
+        file = runner.file_of(self._test)
+        self._before, self._near = (
+            [test for test in some if runner.file_of(test) == file]
+            for some in (self._earlier, self._others)
+        )
+        self._unscouted = list(dict.fromkeys([*self._near, *self._others]))
         self._seen: set[tuple[str, ...]] = {()}
         self._pairs = 0
         self.unsteady = False
@@ -42,12 +48,28 @@ class Orders:
 
     def nearby(self) -> list[str] | None:
         """Within the test's own file."""
-        file = self._runner.file_of(self._test)
-        before, near = (
-            [test for test in tests if self._runner.file_of(test) == file]
-            for tests in (self._earlier, self._others)
-        )
-        return self._first(before, near, near[::-1])
+        return self._first(self._before, self._near, self._near[::-1])
+
+    def scouted(self, seconds: float) -> list[str] | None:
+        """In one pass, which the next call continues. `likely`, if the runner cannot scout."""
+        if found := self._first(self._before):
+            return found
+        while order := [test for test in self._unscouted if test not in self._stuck]:
+            if not (trial := self._runner.scout(self._run(order), self._wanted, seconds)):
+                return self.likely()
+            ran = [test for test in order if test in trial.outcomes]
+            self._unscouted = order[len(ran) :] if ran else []
+            if trial.stuck in ran:
+                if found := self._first(ran[:-1]):
+                    return found
+                self._note_if_stuck_alone(ran[-1])
+            elif trial.outcomes.get(self._test) == self._wanted:
+                self._unscouted = []
+                tails = (ran[-(8**power) :] for power in range(len(ran).bit_length()))
+                return self._first(*tails)
+            else:
+                break
+        return None
 
     def whole(self) -> list[str] | None:
         """Forwards and backwards, so that each two tests meet in both orders."""
@@ -97,13 +119,20 @@ class Orders:
     def _works(self, before: Sequence[str]) -> bool:
         left_out = set(self._stuck)
         while order := [test for test in before if test not in left_out]:
-            run = Provocation([*order, self._test], True, self._base.settings)
-            trial = self._runner.trial(run, self._edits)
+            trial = self._runner.trial(self._run(order), self._edits)
             if trial.stuck is None or trial.stuck not in order:
                 return trial.outcomes.get(self._test) == self._wanted
             left_out.add(trial.stuck)
-            # One that only gets stuck after some other test may still be the one that matters.
-            alone = Provocation([trial.stuck], load_all=True)
-            if (len(order) == 1 and not self._edits) or self._runner.trial(alone, {}).stuck:
+            if len(order) == 1 and not self._edits:
                 self._stuck.add(trial.stuck)
+            else:
+                self._note_if_stuck_alone(trial.stuck)
         return False
+
+    def _run(self, before: Sequence[str]) -> Provocation:
+        return Provocation([*before, self._test], True, self._base.settings)
+
+    def _note_if_stuck_alone(self, test: str) -> None:
+        """One that only gets stuck after some other test may still be the one that matters."""
+        if self._runner.trial(Provocation([test], load_all=True), {}).stuck:
+            self._stuck.add(test)

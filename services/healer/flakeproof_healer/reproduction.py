@@ -1,6 +1,5 @@
 """Finds what makes a test fail, trying the cheap and the likely first."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -14,8 +13,8 @@ from flakeproof_shared.vocabulary import RepairOutcome
 
 _ROUNDS = 12
 _FRESH_RUNS = 10
-_QUICK_SUITE_SECONDS = 2
-"""Then running all of it costs less than the new processes that conditions need."""
+_QUICK_SUITE_SECONDS = 3
+"""So much of the suite costs about as much as the new processes that conditions need."""
 
 
 class NoFinding(Exception):
@@ -136,21 +135,21 @@ class Reproduction:
         if outcome == "passed":
             yield self._twice(alone, {})
         self._begin(f"looking for an order in which the test has {wanted}")
-        began = time.monotonic()
-        yield ordered(orders.likely())
-        if time.monotonic() < began + _QUICK_SUITE_SECONDS:
-            yield ordered(orders.whole())
+        yield ordered(orders.scouted(_QUICK_SUITE_SECONDS))
         # Most conditions need a new process, which starts sooner with one file to load.
         apart = replace(alone, load_all=False)
         if (by_itself := self._outcome(apart, {})) == wanted:
             yield self._by_import(wanted)
         sweeps = Sweeps(runner, apart if by_itself == outcome else alone, wanted, {})
-        self._begin("trying hash seeds, directory orders and time zones")
+        gentle = ", ".join(each.name for each in runner.conditions if not each.is_rough)
+        self._begin(f"trying changes to: {gentle}")
         yield sweeps.gentle(range(3))
         self._begin("trying the other tests first, together and one by one")
+        yield ordered(orders.scouted(self._budget.left / 2))
+        yield ordered(orders.likely())
         yield ordered(orders.whole())
         yield ordered(orders.pairs(self._budget.left / 3))
-        self._begin("trying more seeds, other dates, delays and load")
+        self._begin("trying more seeds, and rougher conditions such as delays")
         yield sweeps.gentle(range(3, _ROUNDS))
         yield sweeps.rough()
         yield sweeps.seeds(most=1000 if drew else 20, seconds=self._budget.left / 10)

@@ -171,6 +171,13 @@ class Runner(Protocol):
     def trial(self, provocation: Provocation, edits: Edits) -> Trial:
         """Run as cheaply as possible: good for searching, never for proof."""
 
+    def scout(self, provocation: Provocation, wanted: Outcome, seconds: float) -> Trial | None:
+        """An unpatched trial that skips to its last test once that would have this outcome.
+
+        It does so too after `seconds`. The result is only a hint, and None if there is no such way.
+        """
+        return None
+
     def failure(self, failing: Provocation) -> str:
         """What the unpatched test says."""
         return self.trial(failing, {}).messages.get(failing.test, "")

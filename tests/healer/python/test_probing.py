@@ -1,4 +1,4 @@
-"""A process that starts from the nursery must behave as a new interpreter would."""
+"""The short cuts: a process from the nursery, and a trial that scouts."""
 
 import threading
 from contextlib import contextmanager
@@ -17,15 +17,20 @@ TEST = "test_it.py::test_it"
 
 
 @contextmanager
+def runner_of(repo, python):
+    budget = Budget(300, threading.Event())
+    with (
+        pack({".": repo}, budget) as archive,
+        open_workspace(LocalSandbox(python), archive, budget) as space,
+    ):
+        yield PytestRunner(space, archive, python, budget)
+
+
+@contextmanager
 def saying(folder, python, expression, files=None):
     """A function from edits to what the expression is in a fresh run."""
     source = f"import os, random, shlex\ndef test_it():\n    raise Exception({expression})\n"
-    budget = Budget(300, threading.Event())
-    with (
-        pack({".": write(folder, {"test_it.py": source, **(files or {})})}, budget) as archive,
-        open_workspace(LocalSandbox(python), archive, budget) as space,
-    ):
-        runner = PytestRunner(space, archive, python, budget)
+    with runner_of(write(folder, {"test_it.py": source, **(files or {})}), python) as runner:
         yield lambda edits: runner.fresh(Provocation([TEST]), edits).messages[TEST].split()[1:]
 
 
@@ -48,3 +53,21 @@ def test_runs_go_on_after_a_test_has_killed_the_nursery(tmp_path, lean_python):
     with saying(tmp_path, lean_python, expression, {"a": ""}) as say:
         say({"a": b"kill"})
         assert say({}) == say({"a": b"other"}) == ["alive"]
+
+
+def test_scouting_stops_soon_after_the_polluter_and_upsets_no_other_test(tmp_path, lean_python):
+    def module(polluter):
+        tests = [f"    def test_{n}(self, wide):\n        assert wide == []\n" for n in range(20)]
+        tests[2] += "        os.environ['X'] = '1'\n" * polluter
+        fixture = "@pytest.fixture(scope='module')\ndef wide(): v = []; yield v; v.append(1)\n"
+        return f"import os, pytest\n{fixture}class TestSome:\n{''.join(tests)}"
+
+    files = {"test_a.py": module(False), "test_b.py": module(True), "test_c.py": module(False)}
+    files["test_it.py"] = "import os\ndef test_it(): assert 'X' not in os.environ"
+    with runner_of(write(tmp_path, files), lean_python) as runner:
+        run = Provocation(runner.tests({}), load_all=True)
+        *earlier, last = runner.scout(run, "failed", 300).outcomes.items()
+        assert last == (TEST, "failed")
+        assert 23 <= len(earlier) <= 32
+        assert {outcome for _, outcome in earlier} == {"passed"}
+        assert runner.scout(run, "failed", -1).outcomes == {run.order[0]: "passed", TEST: "passed"}

@@ -9,7 +9,7 @@ import random
 import sys
 import threading
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, suppress
 from importlib import import_module
 
@@ -29,7 +29,7 @@ exec(os.environ.pop("FLAKEPROOF_EARLY"), {})  # What must hold before anything i
 
 import pytest  # noqa: E402
 
-from . import faults, nursery  # noqa: E402
+from . import faults, nursery, scouting  # noqa: E402
 from .experiment import Experiment  # noqa: E402
 from .layout import Layout  # noqa: E402
 from .watching import Watch, tracing  # noqa: E402
@@ -158,7 +158,7 @@ class Probe:
                 for file in plan["imports"]:
                     with self._experiment.following(None, is_last=False):
                         self._session.perform_collect([file])
-            for item, following in zip(order, [*order[1:], None]):  # noqa: B905
+            for item, following in self._steps(order, request):
                 self._is_last = following is None
                 self._send(started=item.nodeid)
                 if limit := request["limits"].get(item.nodeid):
@@ -169,6 +169,15 @@ class Probe:
                 self._send(test=item.nodeid, seconds=monotonic() - started, **self._result)
         except BaseException:  # Such as pytest.exit(). The healer sees which test did not end.
             traceback.print_exc()
+
+    def _steps(self, order: list[Any], request: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
+        def outcome_of(item: Any) -> Any:
+            self._run_one(item, None, request)
+            return self._result["outcome"]
+
+        if plan := request.get("scout"):
+            return scouting.steps(order, outcome_of, **plan)
+        return zip(order, [*order[1:], None])  # noqa: B905
 
     def _run_one(self, item: Any, following: Any, request: dict[str, Any]) -> None:
         self._result = {"outcome": "passed", "reached": []}

@@ -37,6 +37,7 @@ class Answer:
 class Probing:
     def __init__(self, workspace: Workspace, budget: Budget) -> None:
         self._workspace, self._budget = workspace, budget
+        self._most_patience = max(2, budget.seconds / 10)
         self.suite: list[str] = []
         """The arguments that load every test."""
         self.options: list[str] = []
@@ -74,6 +75,10 @@ class Probing:
             self.trouble = "" if started else problem
         return self._collection
 
+    def patience_for(self, test: str) -> float:
+        """A test that is known to be quick need not hang for long to be given up."""
+        return 4 + 20 * self._seconds[test] if test in self._seconds else self._most_patience
+
     def ask(
         self,
         run: Provocation,
@@ -90,9 +95,8 @@ class Probing:
         fork = cheap and collection.can_fork
         # With a plain command, the order is pytest's own.
         order = run.order if cheap or needs_script(run) else collection.tests
-        # A test that is known to be quick need not hang for long to be given up.
         known = [test for test in order if test in self._seconds and fork and not extras]
-        limits = {} if run.settings else {test: 4 + 20 * self._seconds[test] for test in known}
+        limits = {} if run.settings else {test: self.patience_for(test) for test in known}
         request: Mapping[str, Any] = {
             "order": order,
             "fork": fork,
@@ -101,7 +105,7 @@ class Probing:
             "limits": limits,
             **extras,
         }
-        reply = self._workspace.ask(request, patience or max(2, self._budget.seconds / 10))
+        reply = self._workspace.ask(request, patience or self._most_patience)
         if not fork or reply.ended != "done":
             self._waiting = None
         if reply.ended == "flooded":

@@ -1,6 +1,7 @@
 """Runs a project's pytest through the probe."""
 
 import functools
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -29,6 +30,7 @@ from flakeproof_healer.runner import (
     Edits,
     Fault,
     Finding,
+    Outcome,
     Provocation,
     Review,
     Runner,
@@ -114,6 +116,11 @@ class PytestRunner(Runner):
 
     def trial(self, provocation: Provocation, edits: Edits) -> Trial:
         return self._read(self._probing.ask(provocation, edits), edits, ())
+
+    def scout(self, provocation: Provocation, wanted: Outcome, seconds: float) -> Trial:
+        patience = math.ceil(self._probing.patience_for(provocation.test))
+        plan = {"wanted": wanted, "seconds": seconds, "patience": patience}
+        return self._read(self._probing.ask(provocation, {}, scout=plan), {}, ())
 
     def fresh(self, provocation: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
         answer = self._probing.ask(provocation, edits, cheap=False, watch=list(watch))
