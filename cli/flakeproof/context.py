@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from flakeproof.ci.detect import detect
 from flakeproof.run_folders import codeowners_in
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.settings import Settings, load_settings
-from flakeproof_shared.subjects import checked_repo
+from flakeproof_shared.subjects import as_repo, checked_repo
 
 
 class Context(NamedTuple):
@@ -27,7 +26,6 @@ def context_of(args: argparse.Namespace, outputs: Sequence[Path] = ()) -> Contex
     given = vars(args)
     settings = load_settings(data_dir=args.data_dir, url=given.get("url"), repo=args.repo)
     found = detect(os.environ, Path(), outputs)
-    folder = re.sub(r"^\W|[^\w.-]", "_", Path.cwd().name or "_", flags=re.ASCII)
-    repo = checked_repo(settings.repo or found.repo or folder)
+    repo = checked_repo(settings.repo or found.repo or as_repo(Path.cwd().name or "_"))
     detected = RunDetails(codeowners=codeowners_in(Path())).overridden_by(found.details)
     return Context(settings, repo, detected, RunDetails.from_fields(given), bool(found.system))

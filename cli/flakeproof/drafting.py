@@ -17,8 +17,7 @@ from flakeproof_shared.model import NoAnswer, why_no_model
 from flakeproof_shared.redaction import Redactor, bare_links, redacted
 from flakeproof_shared.reports.bundle import read_upload
 from flakeproof_shared.settings import Settings
-
-_GRAVEST_FIRST = ("defect", "unknown", "environment", "flaky")
+from flakeproof_shared.vocabulary import GRAVEST_FIRST
 
 
 def from_log(data: bytes, redactor: Redactor) -> tuple[LogFinding, list[str], Ticket]:
@@ -43,7 +42,7 @@ def failures_in(paths: Sequence[str], settings: Settings) -> tuple[list[FailureV
     failures: dict[str, FailureVerdict] = {}
     in_last = (each for run_id, each in result.failures if run_id == last)
     # A flake on one variant must not stand for a defect on another.
-    for each in sorted(in_last, key=lambda each: _GRAVEST_FIRST.index(each.verdict)):
+    for each in sorted(in_last, key=lambda each: GRAVEST_FIRST.index(each.verdict)):
         failures.setdefault(each.test_id, each)
     branch = result.judge.history.runs[last][0].place.branch
     return list(failures.values()), branch

@@ -2,13 +2,14 @@
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
+
+from flakeproof_shared.control_codes import defused
 
 T = TypeVar("T")
 
@@ -22,7 +23,6 @@ STYLES = {
     "healthy": "bold green",
     "fixed": "bold green",
 }
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class _Commentary(Console):
@@ -37,7 +37,7 @@ err = _Commentary(markup=False, highlight=False, emoji=False, soft_wrap=True, st
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub("\ufffd", text), style)
+    return Text(defused(text), style)
 
 
 def word(text: str, width: int = 0) -> Text:

@@ -26,5 +26,5 @@ def permission(settings: ModelSettings, action: Action, confidence: float = 1) -
     return given if is_sure or given == "forbidden" else "ask"
 
 
-def acts_unasked(settings: ModelSettings, action: Action, confidence: float = 1) -> bool:
-    return permission(settings, action, confidence) in ("tell", "log")
+def acts_unasked(settings: ModelSettings, action: Action) -> bool:
+    return permission(settings, action) in ("tell", "log")

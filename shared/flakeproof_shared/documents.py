@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import Literal
 from urllib.parse import quote
 
+from flakeproof_shared.control_codes import defused
 from flakeproof_shared.messages.base import Record
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Letters and digits, with a sentence's punctuation. A commit's hash would become a link.
 _WORD = re.compile(
     r"[(\"]?(?![0-9a-fA-F]{7,}\b)(?:\d+(?:[.,]\d+)+|[^\W_]+(?:['-][^\W\d_]+)*)%?[)\"]?[.,;:?]?|…"
@@ -32,7 +32,7 @@ def section(heading: str, content: list[Block]) -> list[Block]:
 
 
 def printable(text: str) -> str:
-    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+    return defused(text.replace("\r\n", "\n"))
 
 
 def shortened(text: str, most: int) -> str:
@@ -65,9 +65,13 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
         yield from (part for part in parts if part[0])
 
 
+def is_web_address(text: str | None) -> bool:
+    return bool(re.fullmatch(r"https?://[^\s<>]+", text or ""))
+
+
 def address(block: Block) -> str | None:
     """Its link, unless that is no web address, or lost a part to redaction."""
-    if block.link and re.fullmatch(r"https?://[^\s<>]+", block.link):
+    if block.link and is_web_address(block.link):
         return quote(block.link, safe=":/?&=#%")
     return None
 

@@ -35,11 +35,11 @@ class DatabaseAway(Away):
     """
 
 
-def describe(error: "ValidationError", most: int = 3) -> str:
-    """Name the fields that are wrong, without their values."""
+def describe(error: "ValidationError") -> str:
+    """Name the first fields that are wrong, without their values."""
     problems = [
         ": ".join(filter(None, [".".join(map(_field, problem["loc"])), problem["msg"]]))
-        for problem in error.errors(include_input=False, include_url=False)[:most]
+        for problem in error.errors(include_input=False, include_url=False)[:3]
     ]
     return "; ".join(problems)
 

@@ -52,3 +52,8 @@ def checked_repo(repo: str) -> str:
     if not re.fullmatch(REPO_NAME, repo):
         raise BadInput("a repository's name is up to 200 letters, digits and . _ - /")
     return repo
+
+
+def as_repo(name: str) -> str:
+    """The nearest name of a repository to that of a folder or a remote."""
+    return re.sub(r"^\W|[^\w./-]", "_", name[:200], flags=re.ASCII)

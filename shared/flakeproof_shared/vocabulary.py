@@ -4,6 +4,7 @@ from typing import Literal
 
 Status = Literal["healthy", "suspect", "flaky", "broken"]
 Verdict = Literal["defect", "flaky", "environment", "unknown"]
+GRAVEST_FIRST: tuple[Verdict, ...] = ("defect", "unknown", "environment", "flaky")
 Category = Literal["regression", "broken_test", "data", "timeout", "flaky", "environment", "infra"]
 Cause = Literal[
     "polluted",

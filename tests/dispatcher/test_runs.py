@@ -7,12 +7,17 @@ import pytest
 
 from flakeproof_classifier.logs.triage import triage
 from flakeproof_dispatcher.ci_runs import finished_runs
+from flakeproof_dispatcher.records import Mark, Revision
 from tests.dispatcher.world import MISSING, REFUSED, REPO, TESTS
 from tests.support.github_api import SLUG
 from tests.support.reports import junit, zipped
 from tests.support.stand_in import LOST, stamp
 
 OUTAGE = dict.fromkeys(TESTS[:8], REFUSED)
+
+
+def plan_again(world, run_id):
+    world.desk.records.revise(REPO, "touched", [Revision(run_id, Mark(), world.now)])
 
 
 def sections(world):
@@ -56,7 +61,7 @@ def test_a_failure_is_not_excused_by_one_on_main_that_is_not_the_same(world, mai
     world.wait()
     for _ in range(2 * (main == "once it is merged")):
         world.run({TESTS[0]: "assert 1 == 2"})
-    world.desk.facts.touch(REPO, world.now, run_id)
+    plan_again(world, run_id)
     world.wait()
     assert "flakeproof: 1 of 1 failed test may be yours" in sections(world)
 
@@ -72,7 +77,7 @@ def test_a_break_on_main_excuses_a_failure_though_it_is_reported_late_and_then_m
         world.run(failures, timestamp=timestamp)
         world.wait()
         assert "flakeproof: none of 1 failed test may be yours" in sections(world)
-        world.desk.facts.touch(REPO, world.now, run_id)
+        plan_again(world, run_id)
 
 
 def test_an_excuse_for_the_tests_is_none_for_a_job_that_does_not_compile(world):
@@ -162,7 +167,7 @@ def test_a_webhook_that_starts_new_runs_is_bounded_too(world):
 def test_logs_and_reports_are_fetched_once_and_never_beside_an_upload(world):
     world.start({"fetch": True})
     github, now = world.github, time.time()
-    report = zipped("junit.xml", junit({"t::a": "boom"}))
+    report = zipped({"junit.xml": junit({"t::a": "boom"})})
     github.add_run(70, [("unit", 1, "failure", now, b"old")], updated_at=stamp(now - 600))
     world.wait()
     jobs = [("unit", 1, "failure", now, b"boom"), ("lint", 1, "success", now, b"fine")]
@@ -170,7 +175,7 @@ def test_logs_and_reports_are_fetched_once_and_never_beside_an_upload(world):
         ("test-results", now + 1, report),
         ("wheel", now, report),
         ("expired-report", now, None),
-        ("test-videos", now, zipped("a.webm", b"")),
+        ("test-videos", now, zipped({"a.webm": b""})),
     ]
     later = {"updated_at": stamp(now + 5)}
     fork = {"event": "pull_request", "head_repository": {"full_name": "other/shop"}}

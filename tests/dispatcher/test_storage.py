@@ -8,9 +8,9 @@ from sqlalchemy import func, select
 from flakeproof.main import main
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.dispatching import Dispatcher
-from flakeproof_dispatcher.facts import DAY
 from flakeproof_shared.errors import DatabaseAway
 from flakeproof_shared.messages.verdicts import StatusesChanged
+from flakeproof_shared.times import DAY
 from tests.dispatcher.test_tickets import BROKEN, GITHUB, JIRA, broken, comments, tickets
 from tests.dispatcher.world import MISSING, TESTS
 from tests.support.backups import back_up, restore

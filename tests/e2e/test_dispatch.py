@@ -122,7 +122,7 @@ def test_a_backfill_is_judged_and_sets_off_nothing(team):
     server.verdicts("past")
     for number, message in enumerate([None, MISSING, MISSING], 1):
         jobs = [("unit", 1, "failure", now, f"{message}\n".encode())] * bool(message)
-        report = "test-results", now, zipped("junit.xml", junit({"t::a": message}))
+        report = "test-results", now, zipped({"junit.xml": junit({"t::a": message})})
         github.add_run(number, jobs, [report], created_at=stamp(now - 90 + number))
     sent = json.loads(flakeproof("backfill", "--repo", "past", "--json", env=team.env).stdout)
     assert (sent["runs"], sent["reports"], sent["logs"]) == (3, 3, 2)

@@ -4,7 +4,6 @@ import io
 import json
 import os
 import shutil
-import zipfile
 
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -12,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from flakeproof.main import main
 from flakeproof_pii_gate import inspection
 from tests.support.components import require
+from tests.support.reports import zipped
 
 ADDRESS = "buyer@corp.internal"
 TEXT = f"first\nmail for {ADDRESS}\n"
@@ -30,15 +30,6 @@ def check(tmp_path, capsys):
         return report
 
     return run
-
-
-def zipped(files, comment=b""):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.comment = comment
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return data.getvalue()
 
 
 def nested(data, depth):

@@ -198,3 +198,9 @@ def test_a_failure_corrected_to_environment_is_no_flake_wherever_it_stands_in_it
         repo="shop", run_id="2", test_id=id_of_test("t"), verdict="environment", at=START
     )
     assert not any(set(signatures("G")) & set(each.signatures) for each in proposed(history, said))
+
+
+def test_a_streak_counts_against_a_job_that_names_its_branch_by_the_whole_ref():
+    history = Builder().runs(FREQUENT + "FF", branch="refs/heads/main")
+    (entry,), last = proposed(history), history.parts[-1]
+    assert entry.streaks == {last.details.branch: 2}

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports import text
 from flakeproof_shared.reports.bundle import read_upload
-from tests.shared.reports.writers import read, zipped
-from tests.support.reports import junit
+from tests.shared.reports.writers import read
+from tests.support.reports import junit, zipped
 
 SAMPLE = """<?xml version="1.0" encoding="utf-8"?>
 <testsuite name="s"><testcase classname="a" name="größe"/>

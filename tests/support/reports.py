@@ -28,8 +28,10 @@ def write_run(folder, results, **details):
     return folder
 
 
-def zipped(name, data):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as writer:
-        writer.writestr(name, data)
-    return archive.getvalue()
+def zipped(files, compression=zipfile.ZIP_DEFLATED, comment=b""):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", compression) as archive:
+        archive.comment = comment
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()

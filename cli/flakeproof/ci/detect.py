@@ -12,6 +12,7 @@ from flakeproof.ci.build import Build, Variables
 from flakeproof.ci.git import Checkout, Commit
 from flakeproof.ci.systems import SYSTEMS
 from flakeproof_shared.messages.runs import RunDetails
+from flakeproof_shared.subjects import as_repo
 
 MAX_CHANGED_FILES = 5000
 _MAX_ATTEMPT = 10_000
@@ -126,7 +127,7 @@ def _machine() -> str:
 
 
 def _repo(name: str) -> str | None:
-    return re.sub(r"^\W|[^\w./-]", "_", name[:200], flags=re.ASCII) or None
+    return as_repo(name) or None
 
 
 def _details(found: dict[str, Any]) -> RunDetails:

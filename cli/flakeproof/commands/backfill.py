@@ -14,6 +14,7 @@ from flakeproof_dispatcher.ci_runs import Skipped, fetch, finished_runs
 from flakeproof_dispatcher.clients.github import GitHub, github_remote
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.settings.dispatch import GITHUB_REPO
+from flakeproof_shared.times import DAY
 
 # GitHub's hourly limit may run out on the way.
 _PATIENCE_SECONDS = 3700
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         raise BadInput("--days is from 1 to 3650, and --runs at least 1")
     client = Client.of(settings, repo)
     github = GitHub(github_remote(settings, _PATIENCE_SECONDS), slug)
-    runs = list(islice(finished_runs(github, time.time() - args.days * 86_400), args.runs))
+    runs = list(islice(finished_runs(github, time.time() - args.days * DAY), args.runs))
     sent: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     for each_run in tracked(reversed(runs), "Fetching", len(runs)):

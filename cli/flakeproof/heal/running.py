@@ -1,7 +1,6 @@
 """Runs the healer in this process, with progress on the terminal."""
 
 import argparse
-import re
 import signal
 import sys
 import tempfile
@@ -20,7 +19,7 @@ from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.model import why_no_model
 from flakeproof_shared.settings import Settings, load_settings
-from flakeproof_shared.subjects import checked_repo
+from flakeproof_shared.subjects import as_repo, checked_repo
 
 if TYPE_CHECKING:
     from flakeproof_healer.healing import Mending
@@ -51,8 +50,7 @@ def add_model_code_flag(parser: argparse.ArgumentParser) -> None:
 
 def name_of(repo: Path, settings: Settings) -> str:
     """What the project's budget and memory are kept under."""
-    folder = re.sub(r"^\W|[^\w.-]", "_", repo.resolve().name or "_", flags=re.ASCII)
-    return checked_repo(settings.repo or folder[:200])
+    return checked_repo(settings.repo or as_repo(repo.resolve().name or "_"))
 
 
 @contextmanager

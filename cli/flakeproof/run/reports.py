@@ -8,7 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-_OLDEST_SECONDS = 86_400
+from flakeproof_shared.times import DAY
+
+_OLDEST_SECONDS = DAY
 
 
 @dataclass

@@ -13,10 +13,11 @@ from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineList
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.private_files import private_folder, write_private
+from flakeproof_shared.times import DAY
 
 LIST_SECONDS = 2
-CACHED_SECONDS = 86_400
-_SPOOLED_SECONDS = 7 * 86_400
+CACHED_SECONDS = DAY
+_SPOOLED_SECONDS = 7 * DAY
 _MOST_SPOOLED = 200
 
 

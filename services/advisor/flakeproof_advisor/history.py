@@ -1,9 +1,8 @@
 """The runs that advice is drawn from. The order in which they came makes no difference."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from flakeproof_advisor.endpoints import endpoint_of
 from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.times import counting_order, moment
 
 Numbers = NDArray[np.intp]
 
@@ -63,7 +63,7 @@ def part_of(run: RunRecorded) -> Part:
         for end in [endpoint_of(f)]
     ]
     notes = Notes(
-        place=place._replace(branch=place.branch.removeprefix("refs/heads/")),
+        place=place,
         time=details.timestamp.timestamp() if details.timestamp else 0,
         changed_files=details.changed_files,
         failures=failures,
@@ -86,8 +86,7 @@ class Execution:
 
     @property
     def started(self) -> datetime | None:
-        latest = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
-        return datetime.fromtimestamp(min(self.time, latest), UTC) if self.time > 0 else None
+        return moment(self.time) if self.time > 0 else None
 
     @property
     def code(self) -> tuple[str, str]:
@@ -156,6 +155,4 @@ class History:
 
 
 def _when(execution: Execution) -> tuple[object, ...]:
-    """Without times, `run-9` comes before `run-10`."""
-    name = re.sub(r"\d+", lambda number: number[0].zfill(20), execution.place.run_id)
-    return execution.time, name, execution.place
+    return execution.time, counting_order(execution.place.run_id), execution.place

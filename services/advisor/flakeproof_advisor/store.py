@@ -15,9 +15,10 @@ from flakeproof_shared.messages.advice import NamesRead
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 KEPT_RUNS = 500
-_NAME_SECONDS = 7 * 86_400
+_NAME_SECONDS = 7 * DAY
 """How much older than the newest a name may be, once no kept run has its test."""
 
 

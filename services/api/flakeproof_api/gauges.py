@@ -7,12 +7,13 @@ from prometheus_client import Gauge
 from sqlalchemy import func, select
 
 from flakeproof_api.read_model import notes, tests
-from flakeproof_api.read_model.store import DAY, Store, moment
+from flakeproof_api.read_model.store import Store
 from flakeproof_api.views import RunOutcome
 from flakeproof_shared.messages.actions import Kind
 from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import IncidentObserved
 from flakeproof_shared.settings.models import Budgets
+from flakeproof_shared.times import DAY, moment
 
 _OUTAGE_SECONDS = 3600
 

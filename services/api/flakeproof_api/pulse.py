@@ -7,11 +7,11 @@ from contextlib import suppress
 import nats.errors
 from nats.aio.msg import Msg
 
-from flakeproof_api.read_model.store import moment
 from flakeproof_api.views import Health, ServiceHealth
 from flakeproof_shared import subjects
 from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.bus import Bus
+from flakeproof_shared.times import moment
 
 SILENT_SECONDS: float = 20
 _SERVICES = sorted({*queues.INBOXES, *queues.FOLLOWED})

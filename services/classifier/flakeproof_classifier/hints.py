@@ -7,8 +7,9 @@ from sqlalchemy import delete, insert, select
 from flakeproof_shared.database import Database, batches
 from flakeproof_shared.messages.follow_ups import HINT, IncidentsRelated
 from flakeproof_shared.messages.verdicts import VerdictIssued
+from flakeproof_shared.times import DAY
 
-_KEPT_SECONDS = 90 * 86_400
+_KEPT_SECONDS = 90 * DAY
 
 
 class Hints:

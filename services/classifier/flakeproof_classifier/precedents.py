@@ -16,12 +16,13 @@ from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.database.words import WordIndex
 from flakeproof_shared.messages.runs import Failure
 from flakeproof_shared.messages.verdicts import Decision, RunScored
+from flakeproof_shared.times import DAY
 from flakeproof_shared.vocabulary import Verdict
 
 LEAST_SIMILARITY = 0.75
 WORDS = WordIndex("precedents", ("words",))
 
-_KEPT_SECONDS = 90 * 86_400
+_KEPT_SECONDS = 90 * DAY
 _MOST_A_RUN = 200
 _MOST_FOUND = 10
 _RECENT = 500

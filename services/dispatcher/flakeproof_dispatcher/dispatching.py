@@ -8,7 +8,6 @@ from itertools import islice
 
 from flakeproof_dispatcher.clients.http import Later
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY
 from flakeproof_dispatcher.fetching import fetch_new_runs
 from flakeproof_dispatcher.forgetting import forget_old
 from flakeproof_dispatcher.incidents.sync import sync
@@ -26,6 +25,7 @@ from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.messages.actions import ActionReviewed, ListingRequested, TicketDrafted
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.runtime.logs import log
+from flakeproof_shared.times import DAY
 
 Decision = ActionReviewed | ListingRequested | TicketDrafted
 

@@ -22,11 +22,11 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
+from flakeproof_shared.times import DAY
 
 P = TypeVar("P", bound=Paged)
 
 EXCUSES = ("flaky", "environment")
-DAY = 86_400
 DEFAULT, FAILING, OPEN = "default", "failing", "open"
 """Tags. A record that is failing or open is never forgotten."""
 
@@ -72,9 +72,9 @@ class Facts:
                 kept = {kind: self._records.revise(repo, kind, each) for kind, each in news.items()}
                 self._note_failures(repo, [e for e in verdicts if e[0].run_id in kept["run"]])
 
-    def touch(self, repo: str, at: float, run_id: str = "") -> None:
-        """Ask for the repository, and that run, to be planned again."""
-        self._records.revise(repo, "touched", [Revision(run_id, Mark(), at)])
+    def touch(self, repo: str, at: float) -> None:
+        """Ask for the repository to be planned again."""
+        self._records.revise(repo, "touched", [Revision("", Mark(), at)])
 
     def run(self, repo: str, run_id: str) -> RunSummary | None:
         return self._records.get(repo, "run", run_id, RunSummary)

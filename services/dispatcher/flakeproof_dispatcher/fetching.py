@@ -4,10 +4,11 @@ from datetime import datetime
 
 from flakeproof_dispatcher.ci_runs import Fetched, fetch, finished_runs
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, OPEN
+from flakeproof_dispatcher.facts import OPEN
 from flakeproof_dispatcher.records import Revision
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Record
+from flakeproof_shared.times import DAY
 
 _RUNS_AT_A_TIME = 10
 

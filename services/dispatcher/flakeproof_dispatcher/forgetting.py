@@ -6,9 +6,10 @@ from sqlalchemy import Row, delete, select
 
 from flakeproof_dispatcher.actions import PENDING
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, EXCUSES, FAILING, OPEN
+from flakeproof_dispatcher.facts import EXCUSES, FAILING, OPEN
 from flakeproof_dispatcher.planning.causes import Cause, streaks
 from flakeproof_shared.database import batches
+from flakeproof_shared.times import DAY
 
 KEPT_SECONDS = 30 * DAY
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field, fields
-from datetime import UTC, datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -23,7 +22,6 @@ from flakeproof_shared.messages.runs import Failure, RunRecorded
 from flakeproof_shared.symptoms import Symptom
 
 _FORK = "fork:"  # No branch can have a colon in its name.
-_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.intp]
@@ -53,10 +51,6 @@ class Roster:
             return np.zeros(len(wanted), dtype=bool)
         found: Mask = self.ids.take(self.ids.searchsorted(wanted), mode="clip") == wanted
         return found
-
-
-def moment(time: float) -> datetime:
-    return datetime.fromtimestamp(min(time, _LAST_MOMENT), UTC)
 
 
 def _numbers(packed: bytes) -> Ids:
@@ -148,7 +142,7 @@ class History:
         """With a `source`, the text of its failures is not kept. Call `merge_rosters` after."""
         details = part.details
         # A fork has a `main` of its own.
-        branch = _FORK * details.fork + details.branch.removeprefix("refs/heads/")
+        branch = _FORK * details.fork + details.branch
         place = Place(*(getattr(details, name) for name in Place._fields))._replace(branch=branch)
         time = details.timestamp.timestamp() if details.timestamp else 0
         roster = self._roster(_numbers(part.roster))

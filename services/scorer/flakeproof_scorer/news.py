@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from flakeproof_scorer.assessment import Assessment
 from flakeproof_scorer.judge import Changes, Judge
-from flakeproof_scorer.quarantine import DAY
 from flakeproof_scorer.runs import JudgedRun
 from flakeproof_scorer.said import Said
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.base import Message
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
 from flakeproof_shared.messages.verdicts import IncidentObserved, StatusesChanged
+from flakeproof_shared.times import DAY
 
 _WITHDRAWN = {
     "verdict": "unknown",

@@ -8,7 +8,7 @@ from flakeproof_scorer.bursts import OUTAGE
 from flakeproof_scorer.episodes import Sighting
 from flakeproof_scorer.findings import Findings
 from flakeproof_scorer.flakiness import LUCK_OPEN, Flakiness
-from flakeproof_scorer.history import Mask, moment
+from flakeproof_scorer.history import Mask
 from flakeproof_scorer.probability import Trials
 from flakeproof_scorer.quarantine_list import Nomination
 from flakeproof_scorer.trails import Trail
@@ -16,8 +16,8 @@ from flakeproof_shared.messages.feedback import QuarantineDecided
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.probability import running_mean
 from flakeproof_shared.settings import QuarantinePolicy
+from flakeproof_shared.times import DAY, moment
 
-DAY = 86_400
 _QUIET_PASSES = 10
 _MOST_IN_A_ROW = 5
 _STREAKS = 20

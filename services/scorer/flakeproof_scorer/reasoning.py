@@ -12,10 +12,11 @@ from flakeproof_scorer.history import Times
 from flakeproof_scorer.trails import Trail
 from flakeproof_shared.messages.verdicts import Decision
 from flakeproof_shared.symptoms import OUTSIDE
+from flakeproof_shared.times import DAY
 from flakeproof_shared.vocabulary import Verdict
 
 _CLEAN_RECORD = 3
-_LONG_OUTAGE_SECONDS = 86_400
+_LONG_OUTAGE_SECONDS = DAY
 
 
 def findings_of(trail: Trail, flakiness: Flakiness) -> Findings:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from flakeproof_scorer.history import Execution, moment
+from flakeproof_scorer.history import Execution
 from flakeproof_scorer.judge import Judge
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.verdicts import RunCounted, RunScored, ScoredFailure
+from flakeproof_shared.times import moment
 
 
 class JudgedRun:

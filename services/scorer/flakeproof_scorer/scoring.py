@@ -8,7 +8,6 @@ from prometheus_client import Counter
 from flakeproof_scorer import news
 from flakeproof_scorer.judge import Changes, Judge
 from flakeproof_scorer.memory import Loaded, Memory
-from flakeproof_scorer.quarantine import DAY
 from flakeproof_scorer.said import Said
 from flakeproof_scorer.store import Store, due_repos
 from flakeproof_shared.database import Database
@@ -18,6 +17,7 @@ from flakeproof_shared.messages.feedback import Feedback
 from flakeproof_shared.messages.runs import RunRecorded
 from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 JUDGING_ERRORS = Counter("flakeproof_judging_errors", "Times a stored history could not be judged.")
 KEPT_RUNS = 2000

@@ -1,6 +1,5 @@
 """A history's executions in the order in which they are judged."""
 
-import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -9,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from flakeproof_scorer.history import Execution, History, Mask, Positions, Roster, ids_of
+from flakeproof_shared.times import counting_order
 
 _TESTS_AT_ONCE = 4096
-_DIGITS = re.compile(r"\d+")
 _COMPARED: tuple[Callable[[Execution], object], ...] = (
     lambda each: each.code,
     lambda each: each.place.branch,
@@ -62,8 +61,7 @@ class Timeline:
             for key in (execution.code, (execution.place.run_id,)):
                 self._sharing[key].append(execution)
         for execution in touched:
-            # `run-9` comes before `run-10`.
-            moment = execution.time, _DIGITS.sub(lambda n: n[0].zfill(20), execution.place.run_id)
+            moment = execution.time, counting_order(execution.place.run_id)
             for key in (execution.code, (execution.place.run_id,)):
                 if key not in self.first_seen or moment < self.first_seen[key]:
                     self.first_seen[key] = moment

@@ -63,7 +63,7 @@ class RunDetails(Record):
     run_id: Label = ""
     """Shared by every shard, job and rerun of one CI run."""
     commit: Label = ""
-    branch: Label = ""
+    branch: Annotated[Label, AfterValidator(lambda name: name.removeprefix("refs/heads/"))] = ""
     pull_request: Label = ""
     timestamp: Moment | None = None
     """When the run started; UTC unless it says otherwise."""

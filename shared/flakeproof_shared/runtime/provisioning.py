@@ -15,6 +15,7 @@ from flakeproof_shared.runtime.logs import log
 from flakeproof_shared.runtime.queues import CLAIMS, DEAD, PUBLIC
 from flakeproof_shared.runtime.stored import is_cluster
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 _KEPT_UP = ("subjects", "max_age", "duplicate_window", "max_bytes", "discard", "num_replicas")
 _CLAIM_SECONDS = 600
@@ -58,7 +59,7 @@ def _streams(settings: Settings) -> Iterator[api.StreamConfig]:
     for queue in (*queues.WORK, DEAD, PUBLIC):
         is_work = queue in queues.WORK
         # Dead letters hold raw text, which must not be kept for ever.
-        stream = plain.evolve(max_age=settings.retention_days * 86_400 if queue is DEAD else 0)
+        stream = plain.evolve(max_age=settings.retention_days * DAY if queue is DEAD else 0)
         yield stream.evolve(
             name=queue.stream,
             subjects=queue.subjects,

@@ -11,6 +11,7 @@ from flakeproof_shared.runtime import queues
 from flakeproof_shared.runtime.queues import PUBLIC
 from flakeproof_shared.runtime.stored import next_stored, remove_all
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 TRIM_SECONDS: float = 10
 # An object is stored before the message that names it.
@@ -29,7 +30,7 @@ async def _trim_public(js: JetStreamContext, settings: Settings) -> None:
     """What is too old, and the older half when room is short, once every follower has read it."""
     info = await js.stream_info(PUBLIC.stream)
     state = info.state
-    keep = await _first_since(js, PUBLIC.stream, time.time() - settings.retention_days * 86_400)
+    keep = await _first_since(js, PUBLIC.stream, time.time() - settings.retention_days * DAY)
     if state.bytes > (settings.stream_megabytes << 20) * 0.75:
         keep = max(keep, (state.first_seq + state.last_seq) // 2 + 1)
     for follower in queues.FOLLOWED if keep > state.first_seq else ():

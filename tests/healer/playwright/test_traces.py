@@ -11,6 +11,7 @@ from flakeproof_healer.playwright.traces import reading
 from flakeproof_healer.playwright.traces.explaining import explain
 from flakeproof_pii_gate.redactor import PresidioRedactor
 from flakeproof_shared.errors import BadInput
+from tests.support.reports import zipped
 
 TIMEOUT = "TimeoutError: locator.click: Timeout 1000ms exceeded."
 MISMATCH = 'Error: expect(locator).toHaveText(expected) failed\n\nExpected: "3"\nReceived: "0"'
@@ -85,12 +86,11 @@ class Recording:
         return self.step("expect", "p", MISMATCH, [FOUND])
 
     def zipped(self, folder=""):
-        return zipped(
-            {
-                folder + name: "".join(json.dumps(e) + "\n" for e in events)
-                for name, events in self.files.items()
-            }
-        )
+        files = {
+            folder + name: "".join(json.dumps(e) + "\n" for e in events)
+            for name, events in self.files.items()
+        }
+        return io.BytesIO(zipped(files))
 
     def explained(self):
         return explain(self.zipped(), PresidioRedactor())
@@ -101,16 +101,8 @@ def _texts(node):
 
 
 def damaged(compression):
-    data = zipped({"test.trace": str(list(range(99)))}, compression).getvalue()
+    data = zipped({"test.trace": str(list(range(99)))}, compression)
     return io.BytesIO(data[:60] + b"\xff" * 9 + data[69:])
-
-
-def zipped(files, compression=zipfile.ZIP_DEFLATED):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", compression) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return data
 
 
 def clicked():
@@ -237,14 +229,14 @@ def test_a_trace_without_the_test_runner_or_in_a_folder_is_read():
     [
         (io.BytesIO(b""), "not a zip"),
         (io.BytesIO(clicked().zipped().getvalue()[:-30]), "cut short"),
-        (zipped({"report.xml": ""}), "no Playwright trace"),
-        (zipped({"a/test.trace": "", "b/test.trace": ""}), "several traces"),
-        (zipped({"test.trace": ""}), "no action"),
-        (zipped({"results/trace.zip": ""}), "unpack it"),
+        (io.BytesIO(zipped({"report.xml": ""})), "no Playwright trace"),
+        (io.BytesIO(zipped({"a/test.trace": "", "b/test.trace": ""})), "several traces"),
+        (io.BytesIO(zipped({"test.trace": ""})), "no action"),
+        (io.BytesIO(zipped({"results/trace.zip": ""})), "unpack it"),
         (damaged(zipfile.ZIP_BZIP2), "damaged"),
         (damaged(zipfile.ZIP_LZMA), "damaged"),
-        (zipped({"test.trace": "[" * 100_000 + "\n"}), "not JSON"),
-        (zipped({"test.trace": "\n" * 3_000_000}), "larger than 2 MiB"),
+        (io.BytesIO(zipped({"test.trace": "[" * 100_000 + "\n"})), "not JSON"),
+        (io.BytesIO(zipped({"test.trace": "\n" * 3_000_000})), "larger than 2 MiB"),
     ],
 )
 def test_what_is_no_whole_trace_is_bad_input(file, why, monkeypatch):

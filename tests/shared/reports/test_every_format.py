@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flakeproof_shared.errors import BadInput
-from tests.shared.reports.writers import WHY, WRITERS, read, zipped
+from tests.shared.reports.writers import WHY, WRITERS, read
+from tests.support.reports import zipped
 
 every_format = pytest.mark.parametrize("name", WRITERS)
 TWO = [("good", True), ("bad", False)]

@@ -10,7 +10,8 @@ from flakeproof_ingest.recording import record
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports import bundle as bundles
 from flakeproof_shared.reports.bundle import read_upload
-from tests.shared.reports.writers import WRITERS, read, zipped
+from tests.shared.reports.writers import WRITERS, read
+from tests.support.reports import zipped
 
 REPORT = WRITERS["junit"]([("t", False)])
 OTHERS = {

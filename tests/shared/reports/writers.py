@@ -2,7 +2,6 @@
 
 import io
 import json
-import zipfile
 from xml.sax.saxutils import quoteattr
 
 from flakeproof_shared.reports.bundle import read_upload
@@ -18,14 +17,6 @@ def read(data):
         raise bundle.refusal()
     (report,) = bundle.reports
     return report
-
-
-def zipped(files):
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
-        for name, data in files.items():
-            writer.writestr(name, data)
-    return archive.getvalue()
 
 
 def go_events(*events):

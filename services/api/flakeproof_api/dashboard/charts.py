@@ -6,8 +6,8 @@ from datetime import datetime
 from math import floor, log10
 from typing import NamedTuple
 
-from flakeproof_api.read_model.outcomes import GRAVEST_FIRST
 from flakeproof_api.views import Result
+from flakeproof_shared.vocabulary import GRAVEST_FIRST
 
 _MOST_VARIANTS = 12
 

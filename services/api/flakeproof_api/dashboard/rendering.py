@@ -12,10 +12,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from flakeproof_api.dashboard.diffs import files_of
-from flakeproof_shared.documents import printable
+from flakeproof_shared.documents import is_web_address, printable
+from flakeproof_shared.times import DAY
 
 STATIC = {path.name: path.read_bytes() for path in (Path(__file__).parent / "static").iterdir()}
-_UNITS = ((86_400, "d"), (3600, "h"), (60, "min"))
+_UNITS = ((DAY, "d"), (3600, "h"), (60, "min"))
 
 
 def render(
@@ -31,7 +32,7 @@ def url(path: str, /, **query: object) -> str:
 
 def ago(at: datetime) -> str:
     seconds = (datetime.now(UTC) - at).total_seconds()
-    if abs(seconds) > 45 * 86_400:
+    if abs(seconds) > 45 * DAY:
         return f"{at.day} {at:%b %Y}"
     for size, unit in _UNITS:
         if abs(seconds) >= size:
@@ -87,4 +88,4 @@ _templates.filters |= {
     "without_modules": lambda text: re.sub(r"(?<!\S)[^\s\[]+::", "", text),
     "words": lambda text: text.replace("_", " "),
 }
-_templates.tests["web_address"] = lambda text: bool(re.fullmatch(r"https?://[^\s<>]+", text or ""))
+_templates.tests["web_address"] = is_web_address

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from flakeproof_api.read_model import outcomes, rosters
 from flakeproof_api.read_model.outcomes import Fault
-from flakeproof_api.read_model.store import moment, seconds
+from flakeproof_api.read_model.store import seconds
 from flakeproof_api.views import Run, RunOutcome
 from flakeproof_shared.identity import digest
 from flakeproof_shared.job_failures import Place
 from flakeproof_shared.messages.advice import ResultsRecorded
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.verdicts import FailureVerdict, RunCounted, VerdictIssued
+from flakeproof_shared.times import moment
+from flakeproof_shared.vocabulary import GRAVEST_FIRST
 
 _as_fault = attrgetter(*Fault._fields[:-1])
 _TOTALS = ("passed", "failed", "skipped", "passed_on_retry")
@@ -126,7 +128,7 @@ class Draft:
             attempt=attempt,
             outcome=outcome,
             verdict=worst.verdict if worst else None,
-            verdicts={each: verdicts[each] for each in outcomes.GRAVEST_FIRST if verdicts[each]},
+            verdicts={each: verdicts[each] for each in GRAVEST_FIRST if verdicts[each]},
             cleared=len({fault.name for fault in faults if fault.cleared}),
             headline=worst.name if worst else "",
             unreadable=sorted(unreadable),

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Select, delete, func, insert, select, update
 
 from flakeproof_api.read_model.paging import Listing, Paging
-from flakeproof_api.read_model.store import DAY, Store, moment, seconds
+from flakeproof_api.read_model.store import Store, seconds
 from flakeproof_api.views import DatedIncident, DatedRepair, Page
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.advice import AdviceGiven
@@ -16,6 +16,7 @@ from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.verdicts import IncidentObserved
+from flakeproof_shared.times import DAY, moment
 
 A = TypeVar("A", bound=Announcement)
 T = TypeVar("T")

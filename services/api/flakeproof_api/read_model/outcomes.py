@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from flakeproof_shared.job_failures import Place, may_be_one_job, own_failures, place_of
 from flakeproof_shared.messages.logs import LogJudged
-from flakeproof_shared.vocabulary import Verdict
-
-GRAVEST_FIRST: tuple[Verdict, ...] = ("defect", "unknown", "environment", "flaky")
+from flakeproof_shared.vocabulary import GRAVEST_FIRST, Verdict
 
 
 class Fault(NamedTuple):

@@ -5,11 +5,12 @@ import time
 from sqlalchemy import delete, select
 
 from flakeproof_api.read_model import rosters
-from flakeproof_api.read_model.store import DAY, ReadModel, Store
+from flakeproof_api.read_model.store import ReadModel, Store
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.spend import SpendChanged
 from flakeproof_shared.messages.verdicts import IncidentObserved
+from flakeproof_shared.times import DAY
 
 KEPT_DAYS = 90
 KEPT_RUNS = 20_000

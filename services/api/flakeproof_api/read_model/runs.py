@@ -6,13 +6,14 @@ from typing import Any
 from sqlalchemy import Select, case, func, select
 
 from flakeproof_api.read_model import notes
-from flakeproof_api.read_model.outcomes import GRAVEST_FIRST
 from flakeproof_api.read_model.paging import Listing, Paging, given
 from flakeproof_api.read_model.search import holds_words
-from flakeproof_api.read_model.store import Store, moment
+from flakeproof_api.read_model.store import Store
 from flakeproof_api.views import Failure, Job, Page, Repository, Run, RunDetail
 from flakeproof_shared.identity import ID_BYTES
 from flakeproof_shared.messages.logs import LogJudged
+from flakeproof_shared.times import moment
+from flakeproof_shared.vocabulary import GRAVEST_FIRST
 
 
 def repositories(store: Store, repos: list[str] | None, paging: Paging) -> Page[Repository]:

@@ -13,7 +13,6 @@ from flakeproof_shared.database import batches, open_database
 from flakeproof_shared.database.bulk import insert_rows
 from flakeproof_shared.settings import Settings
 
-DAY = 86_400
 # PostgreSQL refuses a long entry in an index.
 INDEXED_CHARS = 400
 _LAST_SECOND = int(datetime(9998, 1, 1, tzinfo=UTC).timestamp())
@@ -75,7 +74,3 @@ class ReadModel:
 
 def seconds(at: datetime) -> int:
     return min(max(int(at.timestamp()), 0), _LAST_SECOND)
-
-
-def moment(time: int) -> datetime:
-    return datetime.fromtimestamp(time, UTC)

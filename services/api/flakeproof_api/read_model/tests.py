@@ -7,11 +7,12 @@ from sqlalchemy import func, or_, select, tuple_
 
 from flakeproof_api.read_model import notes, rosters, runs
 from flakeproof_api.read_model.paging import Listing, Paging
-from flakeproof_api.read_model.store import DAY, Store, moment
+from flakeproof_api.read_model.store import Store
 from flakeproof_api.read_model.writing import PLACES_A_STATUS, WORST_FIRST
 from flakeproof_api.views import Page, Result, ResultOutcome, Signature, Test, TestDetail
 from flakeproof_shared.identity import id_of_test
 from flakeproof_shared.messages.verdicts import Standing
+from flakeproof_shared.times import DAY, moment
 from flakeproof_shared.vocabulary import Status
 
 COST_DAYS = 30

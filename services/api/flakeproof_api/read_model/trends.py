@@ -5,11 +5,12 @@ from typing import Any
 
 from sqlalchemy import case, func, select
 
-from flakeproof_api.read_model.outcomes import GRAVEST_FIRST
 from flakeproof_api.read_model.paging import Listing, Paging
-from flakeproof_api.read_model.store import DAY, Store, moment
+from flakeproof_api.read_model.store import Store
 from flakeproof_api.read_model.tests import first_second, minutes, view_of
 from flakeproof_api.views import Day, Flake, Module, Page
+from flakeproof_shared.times import DAY, moment
+from flakeproof_shared.vocabulary import GRAVEST_FIRST
 
 
 def flakes(store: Store, repo: str, days: int, paging: Paging) -> Page[Flake]:

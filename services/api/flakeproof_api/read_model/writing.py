@@ -7,7 +7,7 @@ from sqlalchemy import select, update
 
 from flakeproof_api.read_model import actions, notes
 from flakeproof_api.read_model.run_writing import OfRun, note_runs
-from flakeproof_api.read_model.store import DAY, INDEXED_CHARS, Store, seconds
+from flakeproof_api.read_model.store import INDEXED_CHARS, Store, seconds
 from flakeproof_shared.database import batches
 from flakeproof_shared.messages.actions import ActionChanged
 from flakeproof_shared.messages.advice import AdviceGiven, TestsNamed
@@ -21,6 +21,7 @@ from flakeproof_shared.messages.verdicts import (
     StatusesChanged,
     VerdictIssued,
 )
+from flakeproof_shared.times import DAY
 from flakeproof_shared.vocabulary import Status
 
 WORST_FIRST: tuple[Status, ...] = ("broken", "flaky", "suspect", "healthy")

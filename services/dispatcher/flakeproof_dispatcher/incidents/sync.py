@@ -13,8 +13,9 @@ from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import digest
 from flakeproof_shared.redaction import Redactor, bare_links
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
-_SWEEP_SECONDS = 86_400
+_SWEEP_SECONDS = DAY
 # Jira's search lags behind its writes, and its clock is not ours.
 _OVERLAP_SECONDS = 3600
 _PIECE_CHARS = 60_000

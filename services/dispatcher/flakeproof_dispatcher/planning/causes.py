@@ -7,11 +7,12 @@ from typing import Any
 from sqlalchemy import Row
 
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, DEFAULT, EXCUSES, FAILING, OPEN, code_of
+from flakeproof_dispatcher.facts import DEFAULT, EXCUSES, FAILING, OPEN, code_of
 from flakeproof_shared.identity import digest
 from flakeproof_shared.job_failures import own_failures, reason_in
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import FailureVerdict, Standing
+from flakeproof_shared.times import DAY
 
 # Between two workflows' reports on a new commit, a broken job seems to have been mended.
 _PAUSE_SECONDS = 3600

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, OPEN
+from flakeproof_dispatcher.facts import OPEN
 from flakeproof_dispatcher.planning.routes import Channel, channels, notice
 from flakeproof_dispatcher.tickets.ticket import counted
 from flakeproof_shared.documents import Block, blocks, shortened
 from flakeproof_shared.messages.actions import Kind, State
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import Standing
+from flakeproof_shared.times import DAY
 
 _KINDS: tuple[Kind, ...] = (
     "quarantine",

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from flakeproof_dispatcher.actions import Action
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, is_news
+from flakeproof_dispatcher.facts import is_news
 from flakeproof_dispatcher.planning.causes import Cause, excused
 from flakeproof_dispatcher.planning.routes import Channel, channels, key_of, notice
 from flakeproof_dispatcher.planning.tickets import owners_of, ticket_for
@@ -15,6 +15,7 @@ from flakeproof_shared.messages.actions import Kind
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import IncidentObserved
 from flakeproof_shared.redaction import bare_links
+from flakeproof_shared.times import DAY
 
 _TOLD: tuple[Kind, ...] = ("quarantine", "pull_request", "ticket", "duplicate", "correction")
 

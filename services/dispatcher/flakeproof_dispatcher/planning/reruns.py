@@ -2,11 +2,12 @@
 
 from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY, code_of, is_news, red_in
+from flakeproof_dispatcher.facts import code_of, is_news, red_in
 from flakeproof_shared.documents import blocks
 from flakeproof_shared.job_failures import own_failures
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.verdicts import RunSummary
+from flakeproof_shared.times import DAY
 
 
 def plan_reruns(desk: Desk, repo: str, touched: list[RunSummary]) -> None:

@@ -7,11 +7,11 @@ looked for, and only when it is known not to have arrived is it planned and sent
 from flakeproof_dispatcher.actions import Action
 from flakeproof_dispatcher.clients.http import InDoubt, Later, before_each_call
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.facts import DAY
 from flakeproof_dispatcher.sending import Outcome, Sender, messages, trackers
 from flakeproof_dispatcher.sending.pulls import PullRequest
 from flakeproof_shared.errors import BadInput, Stopped
 from flakeproof_shared.runtime.logs import locate, log
+from flakeproof_shared.times import DAY
 
 # A request that was cut off may still be at work on the other side.
 IN_FLIGHT_SECONDS = 60
