@@ -1,5 +1,6 @@
 """Ids that anyone holding the raw text can compute, and that reveal none of it."""
 
+import re
 from functools import lru_cache
 from hashlib import blake2b
 
@@ -16,3 +17,12 @@ def digest(*parts: str) -> str:
 def id_of_test(name: str) -> str:
     """`name` is the whole name: `classname::name` from a report, or an event's as it is."""
     return digest(name)
+
+
+def is_id(name: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{16}", name))
+
+
+def is_commit_hash(text: str) -> bool:
+    """Git cannot take one for an option or a range."""
+    return bool(re.fullmatch("[0-9a-fA-F]{7,64}", text))

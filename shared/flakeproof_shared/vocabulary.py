@@ -18,6 +18,8 @@ Cause = Literal[
     "network",
     "unknown",
 ]
+BY_STATE: tuple[Cause, ...] = ("polluted", "brittle", "non_idempotent")
+"""The causes that lie in what an earlier test, or an earlier run of this one, left behind."""
 RepairOutcome = Literal[
     "fixed", "mitigated", "diagnosed", "not_reproduced", "always_fails", "error"
 ]

@@ -3,10 +3,10 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from typing import TypeVar
 
 from flakeproof_shared.errors import Stopped
+from flakeproof_shared.waiting import wait_for
 
 T = TypeVar("T")
 
@@ -40,15 +40,4 @@ class Budget:
     def wait_for(self, blocking: Callable[[], T]) -> T:
         """Return the call's result, or abandon it. Closing what it waits on is up to the caller."""
         self.check()
-        future: Future[T] = Future()
-
-        def call() -> None:
-            try:
-                future.set_result(blocking())
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=call, daemon=True).start()
-        while not wait([future], timeout=0.1).done:
-            self.check(self.grace)
-        return future.result()
+        return wait_for(blocking, lambda: self.check(self.grace))

@@ -14,7 +14,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from flakeproof_shared.errors import BadInput, Stopped
-from flakeproof_shared.identity import digest
+from flakeproof_shared.identity import digest, is_commit_hash
 
 GIT_SECONDS = 600
 _BRANCHES = "+refs/heads/*:refs/heads/*"
@@ -36,7 +36,7 @@ class GitFailed(OSError):
 @contextmanager
 def checkout(url: str, commit: str, cache_dir: Path, stop: threading.Event) -> Iterator[Path]:
     """`url` is trusted and `commit` is not. Raises BadInput, GitFailed or Stopped."""
-    if not re.fullmatch("[0-9a-fA-F]{7,64}", commit):
+    if not is_commit_hash(commit):
         raise BadInput("the commit is not 7 to 64 hexadecimal digits")
     with _export(url, cache_dir, stop, [_BRANCHES], lambda git: git.reachable(commit)) as tree:
         yield tree

@@ -8,9 +8,10 @@ from sqlalchemy import delete, insert, select
 
 from flakeproof_shared.database import Database
 from flakeproof_shared.messages.repairs import Repair, RepairRequested
+from flakeproof_shared.times import DAY
 
-_REMEMBERED_SECONDS = 14 * 86_400
-_POSTPONED_SECONDS = 86_400
+_REMEMBERED_SECONDS = 14 * DAY
+_POSTPONED_SECONDS = DAY
 
 
 class Ledger:

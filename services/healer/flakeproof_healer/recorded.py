@@ -9,12 +9,13 @@ from flakeproof_shared.database import Database
 from flakeproof_shared.messages.orders import OrderRecorded
 from flakeproof_shared.messages.repairs import RepairRequested
 from flakeproof_shared.messages.runs import PytestOrder
+from flakeproof_shared.times import DAY
 
 
 class Orders:
     def __init__(self, database: Database, kept_days: float) -> None:
         self.database, self.table = database, database.tables["orders"]
-        self.kept_seconds = kept_days * 86_400
+        self.kept_seconds = kept_days * DAY
 
     def note(self, recorded: OrderRecorded) -> None:
         body = zlib.compress(recorded.model_dump_json().encode())

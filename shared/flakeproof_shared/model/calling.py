@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
 from typing import Any
 
 import anthropic
@@ -17,6 +16,7 @@ from flakeproof_shared.model import Unavailable
 from flakeproof_shared.model.prices import Tokens, cost, most_cost
 from flakeproof_shared.model.spend import Account, Spend
 from flakeproof_shared.settings.models import Price
+from flakeproof_shared.waiting import wait_for
 
 TRIES = 3
 PAUSE_SECONDS = 60
@@ -94,21 +94,14 @@ class Caller:
         self, deadline: float, send: Callable[[], tuple[Message, Tokens]]
     ) -> tuple[Message, Tokens]:
         """The SDK's time-out starts anew with every byte, and a shutdown cannot wait for it."""
-        future: Future[tuple[Message, Tokens]] = Future()
 
-        def work() -> None:
-            try:
-                future.set_result(send())
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
-        while not wait([future], timeout=0.1).done:
+        def check() -> None:
             if self._stop.is_set():
                 raise Stopped
             if time.monotonic() >= deadline:
                 raise TimeoutError
-        return future.result()
+
+        return wait_for(send, check)
 
     def _settle(
         self, call: int, account: Account, ending: str, dollars: float, used: Tokens | None = None

@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from flakeproof_dispatcher.clients.http import InDoubt, Refused
+from flakeproof_shared.identity import is_commit_hash
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.private_files import private_folder
 
@@ -63,7 +64,7 @@ class Git:
 
     def in_history(self, commit: str, tip: str) -> str | None:
         """The commit's whole id, if the tip descends from it."""
-        if not re.fullmatch("[0-9a-fA-F]{7,64}", commit):
+        if not is_commit_hash(commit):
             return None
         whole = self._run("rev-parse", "--verify", f"{commit}^{{commit}}")
         found = whole and self._run("merge-base", "--is-ancestor", _line(whole), tip) is not None

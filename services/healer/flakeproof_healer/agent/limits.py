@@ -12,6 +12,7 @@ from flakeproof_healer.diffs import unified_diff
 from flakeproof_healer.healing import Case
 from flakeproof_healer.runner import Edits
 from flakeproof_shared.syntax import language_of, parse, text, walk
+from flakeproof_shared.vocabulary import BY_STATE
 
 MOST_FILES = 5
 MOST_LINES = 200
@@ -35,7 +36,6 @@ _SPYING = re.compile(
     r"|webdriver|argv|environ|getenv|env"
 )
 _LITERALS = re.compile(r"string_(content|fragment)|integer|float|number|decimal_\w+_literal")
-_BY_ORDER = ("polluted", "brittle", "non_idempotent")
 
 
 def changed_lines(case: Case, edits: Edits) -> int:
@@ -94,7 +94,7 @@ def _anywhere(case: Case, old: _Source, new: _Source) -> Iterator[str]:
 
 
 def _in_product(case: Case, old: _Source, new: _Source) -> Iterator[str]:
-    if case.found["cause"] in _BY_ORDER and not case.found["product_fault"]:
+    if case.found["cause"] in BY_STATE and not case.found["product_fault"]:
         yield "changes the product, though the fault is in the tests"
     for word in filter(_SPYING.fullmatch, sorted(new.words - old.words)):
         yield f"lets the product find out who calls it, through `{word}`"

@@ -11,6 +11,7 @@ from typing import Any
 
 from flakeproof_shared.private_files import private_folder, write_private
 from flakeproof_shared.redaction import Redactor
+from flakeproof_shared.times import DAY
 
 
 @dataclass
@@ -55,5 +56,5 @@ def save(
 def forget_old(records: Path, days: float) -> None:
     for folder in records.glob("*"):
         with suppress(FileNotFoundError):  # Another process was quicker.
-            if folder.stat().st_mtime < time.time() - days * 86_400:
+            if folder.stat().st_mtime < time.time() - days * DAY:
                 shutil.rmtree(folder, ignore_errors=True)

@@ -11,8 +11,9 @@ from typing import IO, cast
 
 from flakeproof_healer.environment import dockerfile
 from flakeproof_healer.environment.access import Access
+from flakeproof_healer.environment.build_output import Built
 from flakeproof_healer.environment.dockerfile import Dockerfile
-from flakeproof_healer.environment.engine import Built, Engine
+from flakeproof_healer.environment.engine import Engine
 from flakeproof_healer.environment.recipe import Choices, Ecosystem, Recipe
 from flakeproof_healer.environment.store import Store
 from flakeproof_healer.sandbox.workspace import quoting

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import IO, Any, TypeVar
+from typing import IO, TypeVar
 
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
@@ -16,6 +16,7 @@ from requests import RequestException, Response
 from urllib3.exceptions import HTTPError
 
 from flakeproof_healer.budget import Budget
+from flakeproof_healer.environment.build_output import MOST_OUTPUT, Built, read_build
 from flakeproof_healer.environment.dockerfile import LABEL, USER, Dockerfile
 from flakeproof_healer.environment.recipe import REPORTS
 from flakeproof_healer.sandbox import SandboxError
@@ -24,13 +25,11 @@ from flakeproof_shared.settings.building import BuildSettings
 
 T = TypeVar("T")
 
-_MOST_OUTPUT = 8 << 20
 _MOST_REPORT_BYTES = 512 << 20
 _OURS = "flakeproof.attempt"
 """Tells our containers from those that a person has started from the same image."""
 _PIDS = 4096
 _DISK_CHECK_SECONDS = 3
-_ENGINES_OWN = r"(?m)^( ---> |Removing intermediate |Step \d+/\d+ : |Successfully built ).*\n"
 _VERSIONS = """
 for name in apt-get python3 javac mvn node npm go cargo chromium; do
   command -v $name >/dev/null || continue
@@ -40,15 +39,6 @@ for name in apt-get python3 javac mvn node npm go cargo chromium; do
   esac
   echo $name $version
 done"""
-
-
-@dataclass(frozen=True)
-class Built:
-    image: str | None
-    output: str
-    step: str = ""
-    """The last instruction, which failed if there is no image."""
-    step_output: str = ""
 
 
 @dataclass(frozen=True)
@@ -116,7 +106,7 @@ class Engine:
                     # Otherwise the SDK passes on the proxies, and passwords, of its config.json.
                     use_config_proxy=False,
                 )
-                return _read_build(events, on_step, containers)
+                return read_build(events, on_step, containers)
 
             def hang_up() -> None:
                 # The engine ends a build whose client has gone.
@@ -170,7 +160,7 @@ class Engine:
                 124,
                 137,
             )
-            output = self._api.logs(container)[-_MOST_OUTPUT:].decode(errors="replace")
+            output = self._api.logs(container)[-MOST_OUTPUT:].decode(errors="replace")
             if reports:
                 self._fetch_reports(container, reports)
             return Ran(ending["StatusCode"], without_colour(output), is_cut_short)
@@ -233,29 +223,6 @@ class Engine:
     def _remove_container(self, container: str) -> None:
         with suppress(DockerException, OSError):
             self._api.remove_container(container, force=True, v=True)
-
-
-def _read_build(
-    events: Iterator[dict[str, Any]], on_step: Callable[[str], None], containers: list[str]
-) -> Built:
-    pieces: list[str] = []
-    image, step, step_start, size = None, "", 0, 0
-    for event in events:
-        text = event.get("stream") or (f"{event['error']}\n" if "error" in event else "")
-        if started := re.match(r"Step \d+/\d+ : (.*)", text):
-            step = " ".join(started[1].split())
-            step_start = step_start if step.startswith("CMD") else len(pieces)
-        elif (running := re.match(r" ---> Running in (\w+)", text)) and step.startswith("RUN"):
-            containers.append(running[1])
-            on_step(step)
-        pieces.append(text)
-        size += len(text)
-        if size > 2 * _MOST_OUTPUT:
-            pieces, step_start, size = ["".join(pieces)[-_MOST_OUTPUT:]], 0, _MOST_OUTPUT
-        image = event.get("aux", {}).get("ID", image)
-    output = without_colour("".join(pieces))
-    own = re.sub(_ENGINES_OWN, "", without_colour("".join(pieces[step_start:])))
-    return Built(image, output, step, own)
 
 
 def _connect(timeout: int | None) -> docker.DockerClient:

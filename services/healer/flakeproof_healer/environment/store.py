@@ -15,6 +15,7 @@ from flakeproof_healer.environment.engine import Engine
 from flakeproof_healer.environment.recipe import Choices
 from flakeproof_shared.private_files import private_folder, read_private, write_private
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 # An image this young may be one that another process is about to start.
 _GRACE_SECONDS = 3600
@@ -92,7 +93,7 @@ class Store:
         for folder in self._old(self._logs, everything):
             shutil.rmtree(folder, ignore_errors=True)
         for lock in self._locks.iterdir():
-            if _age(lock) > self._settings.environment_days * 86_400 + self._settings.build_seconds:
+            if _age(lock) > self._settings.environment_days * DAY + self._settings.build_seconds:
                 lock.unlink(missing_ok=True)
         return removed
 
@@ -100,7 +101,7 @@ class Store:
         ages = sorted((_age(path), path) for path in folder.glob("flakeproof-*_*[0-9a-f]"))
         for rank, (age, path) in enumerate(ages):
             is_surplus = rank >= self._settings.environments_kept and age > _GRACE_SECONDS
-            if everything or is_surplus or age > self._settings.environment_days * 86_400:
+            if everything or is_surplus or age > self._settings.environment_days * DAY:
                 yield path
 
 

@@ -5,10 +5,9 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from flakeproof_healer.java import names
-from flakeproof_healer.python.names import is_id
 from flakeproof_healer.sandbox.archive import Archive
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.identity import id_of_test
+from flakeproof_shared.identity import id_of_test, is_id
 
 
 class Place(NamedTuple):

@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from flakeproof_healer.java.results import Listed
-from flakeproof_healer.python.names import is_id
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.identity import id_of_test
+from flakeproof_shared.identity import id_of_test, is_id
 
 _MOST_INVOCATIONS = 300
 

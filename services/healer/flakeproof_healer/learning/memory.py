@@ -14,6 +14,7 @@ from flakeproof_shared.messages.base import Digest, Record
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.redaction import Redacted
 from flakeproof_shared.settings import Settings
+from flakeproof_shared.times import DAY
 
 KEPT_DAYS = 180
 
@@ -52,7 +53,7 @@ class Memory:
         row = lesson.model_dump(include={"id", "finished", "shape"})
         row |= lesson.repair.model_dump(include={"repo", "test_id", "cause"})
         with self._database.writing(lesson.repair.repo) as connection:
-            old = table.c.finished < time.time() - KEPT_DAYS * 86_400
+            old = table.c.finished < time.time() - KEPT_DAYS * DAY
             connection.execute(delete(table).where(old))
             connection.execute(insert(table), {**row, "body": lesson.model_dump_json()})
 

@@ -9,6 +9,7 @@ from flakeproof_healer.learning.memory import KEPT_DAYS
 from flakeproof_shared.database import Database
 from flakeproof_shared.messages.repairs import Odds
 from flakeproof_shared.settings.models import AgentPolicy
+from flakeproof_shared.times import DAY
 from flakeproof_shared.vocabulary import Cause
 
 # Older results are forgotten, or a class that once did badly could never recover.
@@ -55,7 +56,7 @@ class Predictor:
             connection.execute(insert(self._table), {**own, "result": result, "noted": now})
             first = connection.scalar(tried.order_by(row.id.desc()).offset(WINDOW - 1).limit(1))
             connection.execute(delete(self._table).filter_by(**own).where(row.id < (first or 0)))
-            connection.execute(delete(self._table).where(row.noted < now - KEPT_DAYS * 86_400))
+            connection.execute(delete(self._table).where(row.noted < now - KEPT_DAYS * DAY))
 
     def all(self) -> list[Odds]:
         columns = [self._table.c[name] for name in Kind._fields]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from flakeproof_healer.playwright.results import Listed
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.identity import id_of_test
+from flakeproof_shared.identity import id_of_test, is_id
 from flakeproof_shared.reports.names import file_name, joined, steady
 
 _ARROW = " \u203a "
@@ -48,11 +48,10 @@ def _words(name: str) -> str:
 def match(name: str, tests: Sequence[Listed]) -> Listed | None:
     """Raises BadInput if several fit equally. Of one test's projects, Chromium's is taken."""
     name = name.removeprefix("./")
-    is_id = bool(re.fullmatch("[0-9a-f]{16}", name))
     place = re.fullmatch(r"(.+\.[cm]?[jt]sx?)(?::(\d+)(?::\d+)?)?", name)
 
     def is_whole(test: Listed) -> bool:
-        return any(name in (way, is_id and id_of_test(way)) for way in _spellings(test))
+        return any(name in (way, is_id(name) and id_of_test(way)) for way in _spellings(test))
 
     def is_in_file(test: Listed) -> bool:
         return place is not None and f"/{test.file}".endswith(f"/{place[1]}")
@@ -77,7 +76,7 @@ def match(name: str, tests: Sequence[Listed]) -> Listed | None:
         distinct = list({test.path[1:]: name_of(test.path) for test in found}.values())
         if len(distinct) > 1:
             # An id comes from the server, whose logs must not hold test names.
-            examples = "" if is_id else f", such as {distinct[0]} and {distinct[1]}"
+            examples = "" if is_id(name) else f", such as {distinct[0]} and {distinct[1]}"
             raise BadInput(f"the name is ambiguous: it fits {len(distinct)} tests{examples}")
         if found:
             return found[0]

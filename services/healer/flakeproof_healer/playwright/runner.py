@@ -34,6 +34,7 @@ from flakeproof_healer.sandbox.workspace import Workspace, quoting
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.baselines import Baseline
 from flakeproof_shared.messages.runs import PytestOrder
+from flakeproof_shared.vocabulary import BY_STATE
 
 _MOST_CONFIGS = 10
 
@@ -135,7 +136,7 @@ class PlaywrightRunner(Runner):
             {part for call in passing.calls for part in call.selector.split(" >> ")},
             passing.reading_lines,
             expect_timeout(passing),
-            may_set_up=finding.cause in ("polluted", "brittle", "non_idempotent"),
+            may_set_up=finding.cause in BY_STATE,
             gave_up={place[:2] for place in stuck.at} if stuck else (),
             is_chance=finding.cause in ("random", "unknown"),
         )

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 
 from flakeproof_healer.python.assertions import Function, called, guard_of, is_check
-from flakeproof_healer.python.order_rule import BY_STATE
 from flakeproof_healer.python.results import Result
-from flakeproof_shared.vocabulary import Cause
+from flakeproof_shared.vocabulary import BY_STATE, Cause
 
 _HANDLER = re.compile(r"body of a try|(\w+\.)?suppress\(")
 _ABOUT_FILES = re.compile(r"File(Exists|NotFound)Error\)?$")

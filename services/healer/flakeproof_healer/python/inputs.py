@@ -16,7 +16,8 @@ from flakeproof_healer.python.assertions import (
     shape,
     sides,
 )
-from flakeproof_healer.python.order_rule import BY_STATE, OrderRule
+from flakeproof_healer.python.order_rule import OrderRule
+from flakeproof_shared.vocabulary import BY_STATE
 
 _COPIES = ("copy", "deepcopy", "list", "tuple", "dict")
 _MUTATORS = re.compile(

@@ -1,14 +1,9 @@
 """The ways in which people and reports name a pytest test."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.identity import id_of_test
-
-
-def is_id(name: str) -> bool:
-    return bool(re.fullmatch("[0-9a-f]{16}", name))
+from flakeproof_shared.identity import id_of_test, is_id
 
 
 def spellings(node_id: str) -> list[str]:

@@ -6,8 +6,6 @@ from flakeproof_healer.python.assertions import Check, sides, speaks_of_order
 from flakeproof_healer.python.results import Result
 from flakeproof_healer.runner import Finding
 
-BY_STATE = ("polluted", "brittle", "non_idempotent")
-
 
 class OrderRule:
     def __init__(self, finding: Finding, failure: Result, path: str) -> None:

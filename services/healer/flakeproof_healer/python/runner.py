@@ -40,6 +40,7 @@ from flakeproof_healer.sandbox import SandboxError
 from flakeproof_healer.sandbox.archive import Archive
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.identity import is_id
 from flakeproof_shared.messages.runs import PytestOrder
 
 _SUITE = Provocation([], load_all=True)
@@ -104,7 +105,7 @@ class PytestRunner(Runner):
         if test:
             return test
         for path, why in self._original.broken.items():
-            if names.is_id(name) or PurePosixPath(path).stem in name or not self._original.tests:
+            if is_id(name) or PurePosixPath(path).stem in name or not self._original.tests:
                 raise SandboxError(quoting("A test file could not be imported.", f"{path}\n{why}"))
         raise BadInput(f"no such test among the {len(self._original.tests)} that pytest collects")
 

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from flakeproof_healer.checks import short
 from flakeproof_healer.python import inputs
 from flakeproof_healer.python.assertions import (
     CHECK,
@@ -44,11 +45,11 @@ def changed_checks(
         if match:
             unused.remove(match)
             for variable in inputs.in_test(check, match, tree, order):
-                yield f"changes `{variable}`, which `{_short(check.text)}` reads"
+                yield f"changes `{variable}`, which `{short(check.text)}` reads"
         elif same:
-            yield f"puts `{_short(check.text)}` under a new condition, loop or handler"
+            yield f"puts `{short(check.text)}` under a new condition, loop or handler"
         else:
-            yield f"removes or changes `{_short(check.text)}`"
+            yield f"removes or changes `{short(check.text)}`"
 
 
 def tricks(old: ast.Module, new: ast.Module, is_test_code: bool) -> Iterator[str]:
@@ -123,8 +124,3 @@ def _words(tree: ast.AST) -> Iterator[str]:
             word = getattr(node, field, None)
             if isinstance(word, str) and " " not in word:
                 yield from word.split(".")
-
-
-def _short(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= 100 else f"{line[:97]}..."

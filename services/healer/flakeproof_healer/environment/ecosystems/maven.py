@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 from flakeproof_healer.environment.ecosystems.java import Java, then_gather
 from flakeproof_healer.environment.recipe import HOME, Choices, Recipe, Repair
+from flakeproof_healer.inside import nondex
 
 _LEVEL = r"<(?:maven\.compiler\.|java\.|jdk\.)?(?:release|source|target|version)>((?:1\.)?\d\d?)<"
 _CHECKS = "rat checkstyle enforcer spotless.check jacoco animal.sniffer pmd spotbugs license"
 _NO_CHECKS = " ".join(f"-D{name}.skip" for name in _CHECKS.split())
-_NONDEX = "edu.illinois:nondex-instrumentation:2.2.1"
-"""With it, the healer shuffles the order of hash maps."""
 # Surefire fetches its JUnit or TestNG provider only once it has found a test class.
 _NO_TEST = (
     "'-Dtest=*Test*#noSuchMethod' -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
@@ -38,7 +37,10 @@ class Maven(Java):
         return Recipe(
             toolchain=toolchain,
             variables={"FLAKEPROOF_MAVEN_REPOSITORY": f"{HOME}/.m2/repository"},
-            common=[f"mvn --batch-mode --quiet dependency:get -Dartifact={_NONDEX} || true"],
+            # With it, the healer shuffles the order of hash maps.
+            common=[
+                f"mvn --batch-mode --quiet dependency:get -Dartifact={nondex.ARTIFACT} || true"
+            ],
             install=[f"{mvn} {_NO_TEST} {goal}"],
             refresh=[],  # The test command and the healer both compile what they are given.
             test=then_gather(f"{mvn} --offline {goal}", "*/surefire-reports/TEST-*.xml"),

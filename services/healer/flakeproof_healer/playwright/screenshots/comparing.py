@@ -30,8 +30,6 @@ _MARGIN = 16
 @dataclass(frozen=True)
 class Difference:
     change: Change
-    pixels: int
-    """That differ at all."""
     summary: str
     image: bytes
     """The new screenshot, faded, with noise in yellow and the rest in red."""
@@ -71,7 +69,7 @@ def compare(before: bytes, after: bytes) -> Difference:
             )
     elif change == "noise":
         words.append("It is rendering noise: smoothing, faint colour, or shifts of up to a pixel.")
-    return Difference(change, count, " ".join(words), _picture(new, differing, real))
+    return Difference(change, " ".join(words), _picture(new, differing, real))
 
 
 def _opened(data: bytes) -> Image.Image:
