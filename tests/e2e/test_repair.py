@@ -1,13 +1,13 @@
 """From a flaky verdict to a proven patch, through the server and a real Docker engine."""
 
 import json
-import subprocess
 
 import pytest
 
 from flakeproof.demo.shop_ci import builds
 from tests.support.anthropic_api import answer, anthropic_api
 from tests.support.environments import build_variables
+from tests.support.github_api import git
 from tests.support.processes import flakeproof, up
 from tests.support.reports import write_run
 
@@ -16,13 +16,6 @@ ORDER = {
     "workers": [[f"tests/test_money.py::test_prices_{n}" for n in ("in_euros", "are_in_dollars")]],
     "seeds": {"PYTHONHASHSEED": "1"},
 }
-
-
-def git(checkout, *words, **options):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@flakeproof.invalid"]
-    return subprocess.check_output(
-        ["git", *identity, *words], cwd=checkout, text=True, **options
-    ).strip()
 
 
 def flake(commit, name=VICTIM, message="assert 0", **extra):

@@ -336,3 +336,8 @@ def test_a_commit_that_passed_and_then_failed_with_every_branch_is_no_flake():
     for number in range(6):
         history.runs("F", branch=f"pr-{number}")
     assert "flaky" not in history.runs("..").verdicts()
+
+
+def test_an_outage_does_not_excuse_a_flake_that_is_broken_for_a_second_time():
+    history = Builder().runs("..n" + ("." * 20 + "N" * 6) * 2)
+    assert history.run({"t": "N", **dict.fromkeys(MANY, "N")}).verdicts()[-1] == "defect"

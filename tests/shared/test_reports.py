@@ -8,17 +8,13 @@ from hypothesis import strategies as st
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports import text
 from flakeproof_shared.reports.bundle import read_upload
-from tests.shared.reports.writers import read
+from tests.shared.reports.writers import attempts
 from tests.support.reports import junit, zipped
 
 SAMPLE = """<?xml version="1.0" encoding="utf-8"?>
 <testsuite name="s"><testcase classname="a" name="größe"/>
 <testcase classname="a" name="bad"><failure message="no good">trace</failure></testcase>
 </testsuite>"""
-
-
-def cases(data):
-    return [(case.name, case.outcome, case.failed_attempts) for case in read(data).cases]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +31,7 @@ def cases(data):
     ],
 )
 def test_a_report_as_people_save_it_reads_like_a_clean_one(data):
-    assert cases(data) == [("a::größe", "passed", 0), ("a::bad", "failed", 1)]
+    assert attempts(data) == [("a::größe", "passed", 0), ("a::bad", "failed", 1)]
 
 
 @pytest.mark.parametrize(
@@ -58,29 +54,29 @@ def test_a_report_as_people_save_it_reads_like_a_clean_one(data):
     ],
 )
 def test_attempts(body, outcome, failed_attempts):
-    assert cases(f"<testsuite>{body}</testsuite>") == [("t", outcome, failed_attempts)]
+    assert attempts(f"<testsuite>{body}</testsuite>") == [("t", outcome, failed_attempts)]
 
 
 @pytest.mark.parametrize(("total", "failed_attempts"), [(1, 1), (2, 0)])
 def test_pytest_repeats_are_retries_only_when_its_total_omits_them(total, failed_attempts):
     twice = "<testcase classname='m' name='t'/>" * 2
     report = f"<testsuite name='pytest' tests='{total}'>{twice}</testsuite>"
-    assert cases(report) == [("m::t", "passed", failed_attempts)]
+    assert attempts(report) == [("m::t", "passed", failed_attempts)]
 
 
 def test_an_error_outside_any_case_is_a_failed_test():
     report = "<testsuite name='s'><error message='no class'/><testcase name='t'/></testsuite>"
-    assert cases(report) == [("s", "failed", 1), ("s::t", "passed", 0)]
+    assert attempts(report) == [("s", "failed", 1), ("s::t", "passed", 0)]
 
 
 def test_a_name_ignores_the_runner_but_keeps_namesakes_apart():
     suite = (
         "<testsuite name='{}' hostname='{}'><testcase classname='c' name='t'/></testsuite>".format
     )
-    assert cases(suite("shard-1", "runner-1")) == cases(suite("shard-2", "runner-2"))
-    both = cases(f"<testsuites>{suite('a', 'host')}{suite('b', 'host')}</testsuites>")
+    assert attempts(suite("shard-1", "runner-1")) == attempts(suite("shard-2", "runner-2"))
+    both = attempts(f"<testsuites>{suite('a', 'host')}{suite('b', 'host')}</testsuites>")
     assert [name for name, *_ in both] == ["a::c::t", "b::c::t"]
-    playwright = cases(f"<testsuites id=''>{suite('cart.spec.ts', 'firefox')}</testsuites>")
+    playwright = attempts(f"<testsuites id=''>{suite('cart.spec.ts', 'firefox')}</testsuites>")
     assert playwright[0][0] == "firefox::c::t"
 
 
@@ -101,20 +97,20 @@ def test_a_name_ignores_the_runner_but_keeps_namesakes_apart():
 )
 def test_a_refusal_names_its_cause(data, cause):
     with pytest.raises(BadInput, match=cause):
-        cases(data)
+        attempts(data)
 
 
 def test_a_report_cut_anywhere_is_truncated():
     whole = SAMPLE.replace("trace", "<![CDATA[x]]>&amp;<!-- c -->").encode()
     for length in range(1, len(whole)):
         with pytest.raises(BadInput, match="truncated"):
-            cases(whole[:length])
+            attempts(whole[:length])
 
 
 def test_a_reference_across_two_chunks_is_mended(monkeypatch):
     for size in range(12, 40):
         monkeypatch.setattr(text, "_CHUNK", size)
-        assert len(cases(SAMPLE.replace("trace", "&#x1B;[0m&#27;" * 9))) == 2
+        assert len(attempts(SAMPLE.replace("trace", "&#x1B;[0m&#27;" * 9))) == 2
 
 
 def test_memory_does_not_grow_with_output(tmp_path):
@@ -148,7 +144,7 @@ def test_a_zip_is_one_run_and_names_its_bad_files():
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
 )
 def test_any_names_and_messages_come_back(results, encoding):
-    back = cases(junit(results).decode().encode(encoding))
+    back = attempts(junit(results).decode().encode(encoding))
     assert {name: outcome for name, outcome, _ in back} == {
         name: "failed" if message else "passed" for name, message in results.items()
     }
@@ -161,7 +157,7 @@ def test_damage_is_refused_or_read_and_never_crashes(data, whole):
         whole[:at] + data.draw(st.binary(max_size=4)) + whole[at + data.draw(st.integers(0, 4)) :]
     )
     try:
-        assert len(cases(damaged)) <= 3
+        assert len(attempts(damaged)) <= 3
     except BadInput as refusal:
         assert "no good" not in str(refusal)
 
@@ -169,4 +165,4 @@ def test_damage_is_refused_or_read_and_never_crashes(data, whole):
 def test_two_jest_tests_of_one_name_are_no_retry():
     twice = "<testcase name='t'><failure/></testcase><testcase name='t'/>"
     report = f"<testsuites name='jest tests'><testsuite>{twice}</testsuite></testsuites>"
-    assert cases(report) == [("t", "failed", 1)]
+    assert attempts(report) == [("t", "failed", 1)]

@@ -46,8 +46,9 @@ def _settle_echoes(
 ) -> None:
     """The very failure of a break is that break: on a branch cut from it, or during an outage."""
     breaks: dict[str, Episode] = {}
-    for episode in episodes:
-        if len(episode.sightings) > 1 and findings.verdict(episode.first.execution) == "defect":
+    lasting = [episode for episode in episodes if len(episode.sightings) > 1]
+    for episode in sorted(lasting, key=lambda each: each.ending != "open"):
+        if findings.verdict(episode.first.execution) == "defect":
             breaks.setdefault(episode.first.failure.signature, episode)
     for episode in episodes + trail.outages if breaks else ():
         all_defects = not episode.in_burst and findings.verdict(episode.last.execution) == "defect"

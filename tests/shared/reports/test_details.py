@@ -1,10 +1,6 @@
 import pytest
 
-from tests.shared.reports.writers import go_events, read
-
-
-def attempts(data):
-    return [(case.name, case.outcome, case.failed_attempts) for case in read(data).cases]
+from tests.shared.reports.writers import attempts, go_events, read
 
 
 def test_a_go_rerun_is_an_attempt_and_a_failure_has_its_place():

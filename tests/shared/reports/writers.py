@@ -139,3 +139,7 @@ WRITERS = {
     "go-test-json": _go,
     "tap": _tap,
 }
+
+
+def attempts(data):
+    return [(case.name, case.outcome, case.failed_attempts) for case in read(data).cases]
