@@ -1,3 +1,4 @@
+import html
 import re
 import subprocess
 import sys
@@ -149,6 +150,12 @@ def texts(draw):
 def test_redacting_twice_changes_nothing_under_any_key(text):
     once = redact(text)
     assert redact(once) == other.redact([once])[0] == once
+
+
+def test_a_placeholder_is_still_one_in_html():
+    page = html.escape(redact("password=hunter2secret"))
+    assert (redact(page), list(redactor.find(page))) == (page, [])
+    assert "12345678" not in redact("password=&lt;PASSWORD:12345678&gt;")
 
 
 @settings(max_examples=200)

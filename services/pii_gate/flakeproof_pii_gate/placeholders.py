@@ -10,7 +10,8 @@ _UNGROUPED = set(get_args(Kind)) - {"SECRET", "EMAIL_ADDRESS", "IP_ADDRESS", "US
 
 def placeholder_pattern(team_kinds: tuple[str, ...]) -> bytes:
     """Known kinds only, or `<PASSWORD:12345678>` would pass for a placeholder."""
-    return rb"<(?:%b):[0-9a-f]{8}>" % "|".join([*get_args(Kind), *team_kinds]).encode()
+    inside = rb"(?:%b):[0-9a-f]{8}" % "|".join([*get_args(Kind), *team_kinds]).encode()
+    return rb"<%b>|&lt;%b&gt;" % (inside, inside)
 
 
 def placeholder(key: bytes, kind: str, value: bytes) -> bytes:

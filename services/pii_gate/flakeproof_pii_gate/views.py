@@ -115,7 +115,7 @@ def _undress(source: bytes, start: int, end: int) -> bytes:
     text = source[start:end]
     if text[0] == 0x1B or b"[" in text:
         return b""
-    if text.startswith(b"<"):
+    if text.startswith((b"<", b"&lt;")):
         return MASK
     if text.endswith((b"/", b"\\")):
         return text.strip(b"\\/") + b"/"
