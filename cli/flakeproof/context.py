@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from flakeproof.ci.detect import detect
+from flakeproof.ci.detect import Detected, detect
 from flakeproof.run_folders import codeowners_in
 from flakeproof_shared.messages.runs import RunDetails
 from flakeproof_shared.settings import Settings, load_settings
@@ -16,16 +16,17 @@ from flakeproof_shared.subjects import as_repo, checked_repo
 class Context(NamedTuple):
     settings: Settings
     repo: str
-    detected: RunDetails
     flags: RunDetails
-    in_ci: bool
+    found: Detected
+
+    def detected(self, reports: Sequence[Path] = ()) -> RunDetails:
+        owners = RunDetails(codeowners=codeowners_in(Path()))
+        return owners.overridden_by(self.found.details(reports))
 
 
-def context_of(args: argparse.Namespace, outputs: Sequence[Path] = ()) -> Context:
-    """`outputs` are the reports, which are no change to the code."""
+def context_of(args: argparse.Namespace) -> Context:
     given = vars(args)
     settings = load_settings(data_dir=args.data_dir, url=given.get("url"), repo=args.repo)
-    found = detect(os.environ, Path(), outputs)
+    found = detect(os.environ, Path())
     repo = checked_repo(settings.repo or found.repo or as_repo(Path.cwd().name or "_"))
-    detected = RunDetails(codeowners=codeowners_in(Path())).overridden_by(found.details)
-    return Context(settings, repo, detected, RunDetails.from_fields(given), bool(found.system))
+    return Context(settings, repo, RunDetails.from_fields(given), found)

@@ -24,19 +24,22 @@ _MESSAGE_CHARS = 10_000
 class Detected:
     system: str | None
     repo: str | None
-    details: RunDetails
-    """Only what is known is set."""
+    _build: Build | None
+    _git: Checkout
+
+    def details(self, outputs: Iterable[Path] = ()) -> RunDetails:
+        """What is known now. `outputs`, such as the tests' reports, are no change to the code."""
+        if self._build:
+            return _details(_in_ci(self._build, self._git))
+        return _details(_outside_ci(self._git, outputs)) if self._git.root else RunDetails()
 
 
-def detect(environ: Mapping[str, str], checkout: Path, outputs: Iterable[Path] = ()) -> Detected:
-    """`outputs` are files that the tests write, such as reports: they are no change to the code."""
+def detect(environ: Mapping[str, str], checkout: Path) -> Detected:
     git, variables = Checkout(checkout, environ), Variables(environ)
     for system, read in SYSTEMS.items():
         if build := read(variables):
-            return Detected(system, _repo(build.repo or git.repo()), _details(_in_ci(build, git)))
-    if git.root is None:
-        return Detected(None, None, RunDetails())
-    return Detected(None, _repo(git.repo()), _details(_outside_ci(git, outputs)))
+            return Detected(system, _repo(build.repo or git.repo()), build, git)
+    return Detected(None, _repo(git.repo()) if git.root else None, None, git)
 
 
 def _in_ci(build: Build, git: Checkout) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from flakeproof.run.job import Job
 from flakeproof.run.process import signs_in
 from flakeproof.run.reports import find_reports, written_lately
 from flakeproof.run.runners import TROUBLE
-from flakeproof.run_folders import RunFiles, find_runs
+from flakeproof.run_folders import RunFiles, codeowners_in, find_runs
 from flakeproof.terminal import complain, print_json, progress, say
 from flakeproof.uploading import Client
 from flakeproof_shared.errors import BadInput
@@ -43,11 +43,10 @@ def run(args: argparse.Namespace) -> int:
     for flag in ("quarantine", "shadow", "failure_code", "test_output"):
         if vars(args)[flag]:
             raise BadInput(f"--{flag.replace('_', '-')} needs --test-exit-code, to rule on")
-    settings, repo, detected, flags, in_ci = context_of(args)
+    settings, repo, flags, found = context = context_of(args)
     runs = find_runs(args.paths)
     # In CI the files are this job's. Elsewhere they may be any history, of which git knows nothing.
-    if not in_ci:
-        detected = RunDetails(codeowners=detected.codeowners)
+    detected = context.detected() if found.system else RunDetails(codeowners=codeowners_in(Path()))
     if flags.run_id or flags.commit or detected.run_id:
         runs = _with_loose_files_joined(runs)
     client = Client.of(settings, repo)

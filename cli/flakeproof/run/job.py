@@ -36,7 +36,8 @@ def say(text: str) -> None:
 class Job:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.began = args, RunDetails(timestamp=datetime.now(UTC))
-        self.settings, self.repo, *_ = context_of(args)
+        self.context = context_of(args)
+        self.settings, self.repo, *_ = self.context
         self.server: Server | None = None
         if has_server(self.settings):
             try:
@@ -50,8 +51,8 @@ class Job:
         self, found: Found, exit_code: int, codes: Collection[int] | None, watched: bool = True
     ) -> tuple[Facts, list[Path]]:
         """Also the files that are reports. With no `codes`, the exit code counts the failures."""
-        _, _, detected, flags, _ = context_of(self.args, found.fresh + found.stale)
-        self.details = self.began.overridden_by(detected).overridden_by(flags)
+        detected = self.context.detected(found.fresh + found.stale)
+        self.details = self.began.overridden_by(detected).overridden_by(self.context.flags)
         bundle = read_reports(found.fresh)
         reports = [path for path in found.fresh if str(path) not in bundle.ignored]
         cases = [case for report in bundle.reports for case in report.cases]

@@ -12,7 +12,7 @@ from flakeproof.ci.git import repo_in
 
 
 def local(repo, *outputs, **variables):
-    return detect({"PATH": os.environ["PATH"], **variables}, repo.folder, outputs).details
+    return detect({"PATH": os.environ["PATH"], **variables}, repo.folder).details(outputs)
 
 
 def on_github(repo, sha, trigger="push", ref="refs/heads/main", **event):
@@ -33,9 +33,9 @@ def test_a_clean_checkout_is_its_commit(repo):
     sha = repo.commit("src/a b.py", "é.py", message="Round prices\n\nTo cents.")
     found = detect({"PATH": os.environ["PATH"]}, repo.folder / "src")
     assert (found.system, found.repo) == (None, "acme/shop")
-    assert (found.details.commit, found.details.branch) == (sha, "main")
-    assert found.details.commit_message == "Round prices\n\nTo cents."
-    assert found.details.changed_files == ["src/a b.py", "é.py"]
+    assert (found.details().commit, found.details().branch) == (sha, "main")
+    assert found.details().commit_message == "Round prices\n\nTo cents."
+    assert found.details().changed_files == ["src/a b.py", "é.py"]
 
 
 @pytest.mark.parametrize("name", ["first.py", "conftest.py"])
@@ -59,7 +59,7 @@ def test_a_detached_checkout_has_a_branch(repo):
 
 
 def test_a_folder_outside_git_says_nothing(tmp_path):
-    assert detect({}, tmp_path).details.model_fields_set == set()
+    assert detect({}, tmp_path).details().model_fields_set == set()
 
 
 @pytest.mark.parametrize("broken", [{"PATH": "/none"}, {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}])

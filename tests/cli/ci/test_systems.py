@@ -43,7 +43,7 @@ def variables(system, more=""):
 
 
 def details(system, more=""):
-    return detect(variables(system, more), NOWHERE).details
+    return detect(variables(system, more), NOWHERE).details()
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def details(system, more=""):
 def test_a_push(system, run_id, attempt, job):
     found = detect(variables(system), NOWHERE)
     assert (found.system, found.repo) == (system, "acme/shop")
-    known = found.details.model_dump(exclude_unset=True)
+    known = found.details().model_dump(exclude_unset=True)
     assert known.pop("variant")
     assert known.pop("attempt", None) == attempt
     assert known == {"run_id": run_id, "job": job, "commit": SHA, "branch": "main"}
@@ -144,7 +144,7 @@ def test_jenkins_jobs_have_runs_of_their_own_and_axes_share_one():
 def test_legs_of_a_github_matrix_differ():
     def job(matrix):
         found = detect({**variables("GitHub Actions"), "FLAKEPROOF_MATRIX": matrix}, NOWHERE)
-        return found.details.job
+        return found.details().job
 
     assert job("null") == "ci.yml / test"
     assert job('{\n "shard": 1,\n "python": "3.12"\n}') == "ci.yml / test / python=3.12, shard=1"
@@ -206,5 +206,5 @@ ODD = st.text(st.characters(exclude_categories=())) | st.sampled_from(
 def test_any_environment_gives_details_that_the_server_takes(system, odd):
     found = detect({**variables(system), **odd}, NOWHERE)
     assert found.repo is None or checked_repo(found.repo)
-    assert found.system is None or found.details.branch
-    assert RunDetails.parse(found.details.model_dump_json()) == found.details
+    assert found.system is None or found.details().branch
+    assert RunDetails.parse(found.details().model_dump_json()) == found.details()
