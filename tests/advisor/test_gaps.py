@@ -40,7 +40,8 @@ def test_each_report_of_coverage_py_gives_the_same_gaps(tmp_path, capsys):
         return code, json.loads(capsys.readouterr().out)["gaps"]
 
     covered_shop(tmp_path)
-    code, found = gaps("coverage.json", "--check")
+    assert main(["gaps", str(tmp_path / "coverage.json"), "--check"]) == 2
+    code, found = gaps("coverage.json")
     assert (code, found) == gaps("coverage.xml") == gaps("coverage.lcov")
     assert [gap["function"] for gap in found][:3] == ["Till.greet", "initials", "discount"]
     assert (found[2]["lines"], found[2]["half_run_lines"]) == ([16, 18, 20], [15, 17, 19])

@@ -66,6 +66,11 @@ def test_several_processes_give_the_same_findings(smells, monkeypatch):
     assert smells(".", "--json").out == alone
 
 
+def test_a_check_of_no_test_code_does_not_pass(smells, project):
+    (project / "bare").mkdir()
+    assert "no test code" in smells("bare", "--check", code=2).err
+
+
 def test_a_named_file_is_always_read(smells):
     assert [file for file, *_ in places(smells(*OTHER_CODE, "--json"))] == OTHER_CODE
 

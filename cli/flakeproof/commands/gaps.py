@@ -6,6 +6,7 @@ from pathlib import Path
 
 from flakeproof.advising import add_gap_flags, count, read_gaps
 from flakeproof.terminal import plain, print_json, say
+from flakeproof_shared.errors import BadInput
 
 _SHOWN = 20
 
@@ -21,6 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.check and not args.diff:
+        raise BadInput("--check needs --diff, to know which lines changed")
     gaps = read_gaps(args)
     changed = sum(bool(gap.changed_lines) for gap in gaps)
     if args.json:

@@ -40,6 +40,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     files = list({file.resolve(): file for file in _files(args.paths)}.values())
+    if args.check and not files:
+        raise BadInput(f"no test code to check in {', '.join(map(str, args.paths))}")
     findings: list[Finding] = []
     unread: dict[str, str] = {}
     for file, outcome in tracked(zip(files, _outcomes(files), strict=True), "Reading", len(files)):
