@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from flakeproof.names import pick
 from flakeproof.terminal import plain, progress, say
 from flakeproof_classifier.logs.reading import read
 from flakeproof_classifier.logs.triage import LogFinding, triage
@@ -29,8 +30,10 @@ def from_log(data: bytes, redactor: Redactor) -> tuple[LogFinding, list[str], Ti
     return finding, job.failed_tests, of_log(finding, replace(job, command=bare_links(job.command)))
 
 
-def failures_in(paths: Sequence[str], settings: Settings) -> tuple[list[FailureVerdict], str]:
-    """Those of the last run that had any, judged by all of the reports, and that run's branch."""
+def failures_in(
+    paths: Sequence[str], settings: Settings, test: str | None = None
+) -> tuple[list[FailureVerdict], str]:
+    """Those of the last run that had any, or any of `test`, and that run's branch."""
     from flakeproof.run_folders import find_runs
     from flakeproof.scan.judging import scan
     from flakeproof.scan.reading import read_runs
@@ -38,9 +41,13 @@ def failures_in(paths: Sequence[str], settings: Settings) -> tuple[list[FailureV
     result = scan(read_runs(find_runs(paths), ""), settings)
     if not result.failures:
         raise BadInput("no test failed in the report")
-    last = result.failures[-1][0]
+    found = result.failures
+    if test:
+        wanted = pick(test, result.tests, "the tests that have failed in these reports").test_id
+        found = [(run_id, each) for run_id, each in found if each.test_id == wanted]
+    last = found[-1][0]
     failures: dict[str, FailureVerdict] = {}
-    in_last = (each for run_id, each in result.failures if run_id == last)
+    in_last = (each for run_id, each in found if run_id == last)
     # A flake on one variant must not stand for a defect on another.
     for each in sorted(in_last, key=lambda each: GRAVEST_FIRST.index(each.verdict)):
         failures.setdefault(each.test_id, each)
@@ -72,7 +79,7 @@ def cleared_files(paths: Sequence[Path], settings: Settings) -> list[str]:
     from flakeproof_pii_gate.redactor import redactor_for
 
     report = inspect(paths, redactor_for(settings))
-    problems = [f"{each.path} holds {each.kind}" for each in report.findings]
+    problems = [*dict.fromkeys(f"{each.path} holds {each.kind}" for each in report.findings)]
     problems += [f"{each.path} was not scanned ({each.reason})" for each in report.incomplete]
     if problems:
         raise BadInput(f"evidence must be clean and completely scanned: {'; '.join(problems[:5])}")

@@ -68,7 +68,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"flakeproof.commands.{name.replace('-', '_')}")
             module.configure(command)
             command.set_defaults(run=module.run)
-    return _run(parser.parse_args(words))
+    args, extra = parser.parse_known_args(words)
+    if extra:  # Left to argparse, this shows the usage of no command.
+        commands.choices.get(words[0], parser).error(f"unrecognized arguments: {' '.join(extra)}")
+    return _run(args)
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -81,7 +84,10 @@ def _run(args: argparse.Namespace) -> int:
     except (BadInput, DatabaseAway, OSError) as error:
         from flakeproof.terminal import complain
 
-        complain(str(error))
+        if isinstance(error, OSError) and error.filename:
+            complain(f"{error.filename}: {error.strerror}")
+        else:
+            complain(str(error))
         return 2
     except KeyboardInterrupt:
         return 130

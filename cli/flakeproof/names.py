@@ -18,10 +18,11 @@ T = TypeVar("T", bound=Named)
 
 
 def pick(wanted: str, among: Iterable[T], which: str) -> T:
-    """By id, by whole name even if that was redacted, or by the end of the name."""
+    """By id, by whole name even if that was redacted, or by its end, with or without parameters."""
     tests = list({test.test_id: test for test in among}.values())
     found = [test for test in tests if test.test_id in (wanted, id_of_test(wanted))]
     found = found or [test for test in tests if test.name.endswith(f"::{wanted}")]
+    found = found or [test for test in tests if f"::{wanted}[" in f"::{test.name}"]
     found = found or [test for test in tests if test.name.endswith(wanted)]
     if not found:
         raise BadInput(f"{wanted} is not among {which}")

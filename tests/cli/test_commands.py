@@ -104,6 +104,19 @@ def test_bad_input_exits_2_with_the_cause(words, cause, tmp_path):
     assert (result.returncode, result.stdout, cause in result.stderr) == (2, "", True)
 
 
+def test_a_mistake_is_told_in_the_commands_own_terms(history, capsys):
+    assert main(["validate", str(history)]) == 2
+    assert f"{history}: Is a directory" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main(["run", "--report", "junit.xml", "pytest", "-q"])
+    assert "-- CMD" in capsys.readouterr().err
+
+
+def test_a_test_is_found_without_its_parameters(history, capsys):
+    assert main(["explain", "test_mail", str(history), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["name"] == f"t::test_mail[{ADDRESS}]"
+
+
 def test_upload_says_when_the_server_is_away(history):
     variables = {"FLAKEPROOF_URL": f"http://127.0.0.1:{free_port()}", "FLAKEPROOF_TOKEN": "t"}
     result = flakeproof("upload", history, env=variables)

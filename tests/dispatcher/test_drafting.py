@@ -13,7 +13,7 @@ from flakeproof_dispatcher.tickets.note_parts import are_notes
 from flakeproof_dispatcher.tickets.notes import of_notes
 from tests.dispatcher.world import MISSING
 from tests.support.anthropic_api import answer, model_in_reach
-from tests.support.reports import junit
+from tests.support.reports import junit, write_run
 
 NOTES = """hi checkout is broken on staging. i added 2 items, applied a coupon and clicked Pay -> \
 spinner forever. should go to the receipt. happens every time in Chrome 131, didn't try firefox.
@@ -132,6 +132,13 @@ def test_a_flake_on_one_variant_does_not_stand_for_a_defect_on_another(tmp_path,
         (folder / "junit.xml").write_bytes(junit({"t::a": message}))
     assert main(["stabilize", str(tmp_path / "runs"), "--json"]) == 1
     assert json.loads(capsys.readouterr().out)["verdict"] == "defect"
+
+
+def test_stabilize_takes_the_last_failure_of_the_test_that_is_named(tmp_path, capsys):
+    write_run(tmp_path / "runs/1", {"t::a": MISSING, "t::b": None}, run_id=1)
+    write_run(tmp_path / "runs/2", {"t::b": "assert 0"}, run_id=2)
+    assert main(["stabilize", str(tmp_path / "runs"), "--test", "a", "--json"]) == 1
+    assert MISSING in json.loads(capsys.readouterr().out)["ticket"]["title"]
 
 
 def test_evidence_must_be_clean_and_completely_scanned(command, tmp_path):

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --report GLOB [OPTION ...] -- CMD ..."
     parser.add_argument(
         "--report",
         action="append",

@@ -38,9 +38,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def duration(text: str) -> float:
-    found = re.fullmatch(r"([\d.]+)([smh]?)", text)
+    found = re.fullmatch(r"(\d*\.?\d+)([smh]?)", text)
     if not found or not float(found[1]):
-        raise ValueError(text)
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time above 0, such as 90s, 5m or 1h")
     return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from flakeproof import drafting
 from flakeproof.heal.running import add_model_code_flag, apply, heal_in_view
 from flakeproof.heal.showing import redacted, show_repair
-from flakeproof.names import pick
 from flakeproof.sandboxes import add_sandbox_flags, sandbox_from
 from flakeproof.terminal import print_json, say, word
 from flakeproof_classifier.logs.reading import MAX_BYTES
@@ -97,10 +96,8 @@ def _triage(args: argparse.Namespace, settings: Settings) -> Triaged:
             test = args.test or (tests[0] if len(tests) == 1 else None)
             is_outside = finding.verdict == "environment"
             return Triaged(finding.verdict, finding.evidence, ticket, None if is_outside else test)
-    failures, branch = drafting.failures_in(args.paths, settings)
-    if args.test:
-        failures = [pick(args.test, failures, "the failures of the last run that had any")]
-    elif len(failures) > 1 and {e.verdict for e in failures} not in ({"defect"}, {"environment"}):
+    failures, branch = drafting.failures_in(args.paths, settings, args.test)
+    if len(failures) > 1 and {e.verdict for e in failures} not in ({"defect"}, {"environment"}):
         names = ", ".join(each.name for each in failures[:5])
         raise BadInput(f"{len(failures)} tests failed; choose one with --test: {names}")
     return _of_failures(failures, branch, settings)

@@ -23,7 +23,9 @@ def base_commit(given: str | None, default_branches: Collection[str]) -> str:
             return base
         if base:
             break
-    if not given and (parent := _git(Path(), "rev-parse", "--verify", "HEAD^")):
+    if given:
+        raise BadInput(f"--base {given} is not in this clone, or shares no history with it")
+    if parent := _git(Path(), "rev-parse", "--verify", "HEAD^"):
         return parent
     raise BadInput("--check-new finds no base commit: fetch the history, or give --base")
 

@@ -10,6 +10,7 @@ from flakeproof.run.pytest_command import PytestCommand
 from flakeproof.run.repeats import Repeats
 from flakeproof.run.ruling import NO_REPORT, Facts, Ruling
 from flakeproof.run_folders import read_reports
+from flakeproof_shared.documents import counted
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.runs import PytestOrder
 
@@ -36,7 +37,8 @@ def conclude(job: Job, pytest: PytestCommand, facts: Facts, reports: list[Path])
     repeats = Repeats(pytest, record["coverage"], args.repeat_seconds, say)
     failing = set(record["failed"])
     for number in range(1, args.retries + 1):
-        still = repeats.run(failing, f"retry {number} of {len(failing)} tests") if failing else None
+        what = f"retry {number} of {args.retries}, for {counted(len(failing), 'failed test')}"
+        still = repeats.run(failing, what) if failing else None
         if still is None:
             break
         failing = still
@@ -59,18 +61,19 @@ def _check_new(job: Job, repeats: Repeats, record: dict[str, Any]) -> Ruling | N
         return Ruling(1 if record["failed"] else NO_REPORT, str(error))
     new = new_among([*record["passed"], *record["failed"]], Path(record["root"]), base)
     failed, times = set(new) & set(record["failed"]), job.args.check_new
+    these = counted(len(new), "new test")
     for number in range(1, times + 1):
         if failed or not new:
             break
-        result = repeats.run(new, f"repeat {number} of {times} of {len(new)} new tests")
+        result = repeats.run(new, f"repeat {number} of {times}, for {these}")
         if result is None:
             return Ruling(1, f"the new tests got through only {number - 1} of {times} repeats")
         failed = result
     if not failed:
-        say(f"{len(new)} new tests passed {times} more times" if new else "there are no new tests")
+        say(f"{these} passed {counted(times, 'more time')}" if new else "there are no new tests")
         return None
     notes = [
         Note(name, False, "it is new, and does not always pass", name.partition("::")[0], None)
         for name in sorted(failed)
     ]
-    return Ruling(1, f"{len(failed)} new tests do not always pass", notes)
+    return Ruling(1, f"{counted(len(failed), 'new test')} did not always pass", notes)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from flakeproof.ci.github import Note
+from flakeproof_shared.documents import counted
 from flakeproof_shared.messages.quarantine import QuarantineEntry
 from flakeproof_shared.messages.runs import Failure
 
@@ -73,8 +74,8 @@ def rule(facts: Facts, quarantine: Callable[[], list[QuarantineEntry]]) -> Rulin
         why = objection or f"it is quarantined: {entry.reason if entry else ''}"
         notes.append(Note(failure.name, not objection, why, failure.file, failure.line))
     if standing := sum(not note.forgiven for note in notes):
-        return Ruling(code, f"{standing} of {len(notes)} failures are not forgiven", notes)
-    return Ruling(0, f"forgave {len(notes)} failure{'s' * (len(notes) > 1)}", notes)
+        return Ruling(code, f"{standing} of {counted(len(notes), 'failure')} not forgiven", notes)
+    return Ruling(0, f"forgave {counted(len(notes), 'failure')}", notes)
 
 
 def _objection(failure: Failure, entry: QuarantineEntry | None, facts: Facts) -> str | None:

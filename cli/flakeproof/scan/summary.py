@@ -8,6 +8,7 @@ from flakeproof.rows import MARKS, Row
 from flakeproof.scan.backtest import Backtest
 from flakeproof.scan.judging import STATUSES, Scan
 from flakeproof_scorer.runs import JudgedRun
+from flakeproof_shared.documents import counted
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import Standing
 
@@ -61,7 +62,8 @@ def summarise(result: Scan, replay: Backtest | None, most: int | None) -> Summar
     verdicts = Counter(failure.verdict for _, failure in result.failures)
     tally = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
     return Summary(
-        headline=f"{len(run_ids)} runs, {len(result.failures)} failures{': ' * bool(tally)}{tally}",
+        headline=f"{counted(len(run_ids), 'run')}, {counted(len(result.failures), 'failure')}"
+        + (f": {tally}" if tally else ""),
         sections=sections,
         notes=[*(f"{name}: {reason}" for name, reason in result.unreadable), *result.notes],
     )

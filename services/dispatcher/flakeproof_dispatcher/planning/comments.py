@@ -5,8 +5,8 @@ from itertools import dropwhile
 from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import DEFAULT, EXCUSES, is_news, pull_request_of, red_in
-from flakeproof_dispatcher.tickets.ticket import counted, first_line, some
-from flakeproof_shared.documents import Block, blocks, section, shortened
+from flakeproof_dispatcher.tickets.ticket import first_line, some
+from flakeproof_shared.documents import Block, blocks, counted, section, shortened
 from flakeproof_shared.job_failures import own_failures
 from flakeproof_shared.messages.actions import Content
 from flakeproof_shared.messages.follow_ups import HINT

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from flakeproof_dispatcher.desk import Desk
 from flakeproof_dispatcher.facts import OPEN
 from flakeproof_dispatcher.planning.routes import Channel, channels, notice
-from flakeproof_dispatcher.tickets.ticket import counted
-from flakeproof_shared.documents import Block, blocks, shortened
+from flakeproof_shared.documents import Block, blocks, counted, shortened
 from flakeproof_shared.messages.actions import Kind, State
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.verdicts import Standing

@@ -8,8 +8,7 @@ from flakeproof_dispatcher.facts import is_news
 from flakeproof_dispatcher.planning.causes import Cause, excused
 from flakeproof_dispatcher.planning.routes import Channel, channels, key_of, notice
 from flakeproof_dispatcher.planning.tickets import owners_of, ticket_for
-from flakeproof_dispatcher.tickets.ticket import counted
-from flakeproof_shared.documents import Block, blocks
+from flakeproof_shared.documents import Block, blocks, counted
 from flakeproof_shared.identity import digest
 from flakeproof_shared.messages.actions import Kind
 from flakeproof_shared.messages.base import Record

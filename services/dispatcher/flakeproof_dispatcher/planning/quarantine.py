@@ -2,8 +2,7 @@
 
 from flakeproof_dispatcher.actions import PENDING, Wish
 from flakeproof_dispatcher.desk import Desk
-from flakeproof_dispatcher.tickets.ticket import counted
-from flakeproof_shared.documents import as_title, blocks
+from flakeproof_shared.documents import as_title, blocks, counted
 from flakeproof_shared.messages.actions import Content, ListingRequested
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineProposed
 from flakeproof_shared.messages.verdicts import Standing

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from flakeproof_dispatcher.tickets.ticket import Severity, Ticket, counted, first_line, some
-from flakeproof_shared.documents import shortened
+from flakeproof_dispatcher.tickets.ticket import Severity, Ticket, first_line, some
+from flakeproof_shared.documents import counted, shortened
 from flakeproof_shared.messages.follow_ups import HINT
 from flakeproof_shared.messages.repairs import Repair
 from flakeproof_shared.messages.verdicts import FailureVerdict
