@@ -1,6 +1,7 @@
 """flakeproof incidents sync|search|show|link"""
 
 import argparse
+import re
 import time
 
 from flakeproof.connection import add_data_dir_flag, add_repo_flag
@@ -93,10 +94,11 @@ def _show(index: Index, settings: Settings, args: argparse.Namespace) -> int:
 
 def _link(index: Index, settings: Settings, args: argparse.Namespace) -> int:
     from flakeproof.context import context_of
-    from flakeproof.decisions import failed_test_id
+    from flakeproof.querying import Reader
 
     repo = context_of(args).repo
-    test_id = failed_test_id(args.test, repo, settings)
+    is_id = re.fullmatch("[0-9a-f]{16}", args.test)  # An id needs no server.
+    test_id = args.test if is_id else Reader.of(settings, repo).test(args.test).test_id
     index.link(repo, test_id, args.key, undo=args.remove)
     if args.json:
         print_json({"repo": repo, "test_id": test_id, "keys": index.links(repo).get(test_id, [])})
