@@ -9,7 +9,7 @@ from flakeproof_shared.symptoms import Symptom, symptom_of
 
 _ERROR_CHARS = 1000
 _FRAMES = 5
-_ONES = str.maketrans("23456789", "1" * 8)
+_ONES = str.maketrans("023456789", "1" * 9)
 
 _VOLATILE = re.compile(
     r"""
@@ -76,7 +76,7 @@ def fingerprint(message: str, trace: str) -> Fingerprint:
     """`message` is a headline."""
     error = _masked(message[:_ERROR_CHARS])
     # Go's error comes after all that the test logged.
-    ending = _masked(message[_ERROR_CHARS:][-_ERROR_CHARS:])
+    ending = _masked(rest[-_ERROR_CHARS:]) if (rest := message[_ERROR_CHARS:]) else ""
     where, causes = _where(trace)
     shape, error_id = _shape_and_id(error, ending)
     return Fingerprint(
@@ -95,7 +95,7 @@ def _where(trace: str) -> tuple[str, str]:
     ends += _CAUSED_BY.findall(trace)[-3:] if "Caused by: " in trace else []
     causes = _CAUSE.findall(trace)[-3:] if "Caused by: " in trace or "E   " in trace else []
     # Their numbers are all masked in the end, so frames that differ only there are masked once.
-    return "\n".join([_masked_frame(frame.translate(_ONES)) for frame in ends]), "\n".join(causes)
+    return "\n".join([_masked_frame(_digits_alike(frame)) for frame in ends]), "\n".join(causes)
 
 
 @lru_cache(maxsize=16_384)
@@ -121,10 +121,20 @@ def _shape(error: str) -> str:
     return " ".join(sorted(_TOKEN.findall(masked)))
 
 
-@lru_cache(maxsize=1024)
 def _masked(text: str) -> str:
     if "tmp" in text or "pytest-" in text:
         text = _TEMPORARY.sub("tmp", text)
     if "/" in text or "\\" in text:
         text = _FOLDERS.sub("", text)
-    return _VOLATILE.sub("#", text)
+    return "#".join([text[piece] for piece in _steady_pieces(_digits_alike(text))])
+
+
+@lru_cache(maxsize=1024)
+def _steady_pieces(text: str) -> list[slice]:
+    ends = [0, *(end for found in _VOLATILE.finditer(text) for end in found.span()), len(text)]
+    return list(map(slice, ends[::2], ends[1::2]))
+
+
+def _digits_alike(text: str) -> str:
+    """Only `0x` tells one digit from another in `_VOLATILE`, and most failures differ in digits."""
+    return text if "0x" in text or "0X" in text else text.translate(_ONES)

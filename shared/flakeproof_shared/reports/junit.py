@@ -5,7 +5,7 @@ from typing import IO
 
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.reports import xml
-from flakeproof_shared.reports.junit_cases import Attributes, Cases, Suite, key_of, passing
+from flakeproof_shared.reports.junit_cases import Attributes, Cases, Suite, key_of, seconds_of
 from flakeproof_shared.reports.junit_producers import HINTS, PRODUCERS, add_teardown_error
 from flakeproof_shared.reports.names import joined
 from flakeproof_shared.reports.report import (
@@ -110,17 +110,15 @@ class _Reader:
         self.depth -= 1
         if (attributes := self.unopened) is not None:
             # Nearly every element ends here, so this way is kept short.
-            suite, owner, name = (
-                self.suites[-1],
-                attributes.get("classname"),
-                attributes.get("name"),
-            )
-            if owner and name and not suite.project and "status" not in attributes:
-                element = suite, attributes
-                if self.cases.first.setdefault(f"{owner}::{name}", element) is element:
-                    suite.elements += 1
-                    self.unopened = None
-                    return
+            suite, cases = self.suites[-1], self.cases
+            owner, own = attributes.get("classname"), attributes.get("name")
+            is_plain = owner and own and not suite.project and "status" not in attributes
+            if is_plain and (name := f"{owner}::{own}") not in cases.roll:
+                cases.roll[name] = seconds_of(attributes.get("time", 0))
+                cases.spared[name] = suite, attributes.get("file", ""), owner or ""
+                suite.elements += 1
+                self.unopened = None
+                return
             self.open_case(attributes)
         if tag in ("testcase", "testsuite", "testsuites"):
             if self.case or self.failures:
@@ -170,7 +168,8 @@ class _Reader:
         suite.elements += 1
         owner, name = attributes.get("classname", ""), attributes.get("name", "")
         self.attributes, self.unopened = attributes, None
-        self.case = passing(joined(suite.project, owner or suite.path, name), attributes)
+        seconds = seconds_of(attributes.get("time", 0))
+        self.case = Case(joined(suite.project, owner or suite.path, name), "passed", 0, seconds)
         if not name and attributes and suite.pytest_total is not None:
             self.report.doubt("pytest was interrupted")
             self.case.outcome = "skipped"  # The test that was running, which did not pass.
@@ -187,9 +186,10 @@ class _Reader:
             self.open_case({})
         case, self.case = self.case, None
         assert case
+        key = key_of(self.suites[-1], self.attributes)
         if self.failures:
-            self.apply_failures(case)
-        first = self.cases.first_of(case, (self.suites[-1], self.attributes))
+            self.apply_failures(case, *key[2:])
+        first = self.cases.first_of(case, key)
         if first is not case and not add_teardown_error(first, case):
             if first.outcome == "passed" and not first.message:
                 self.silent_repeats.append(first)
@@ -199,7 +199,7 @@ class _Reader:
             if failed and self.producer in ("jest", "vitest", "mocha"):  # These write no retries.
                 first.outcome, first.failed_attempts = "failed", 1
 
-    def apply_failures(self, case: Case) -> None:
+    def apply_failures(self, case: Case, file: str, owner: str, name: str) -> None:
         failures, self.failures = self.failures, []
         self.shown += len(failures) - case.failed_attempts
         # Only `flaky…` elements say that the test passed in the end.
@@ -210,11 +210,11 @@ class _Reader:
         case.failed_attempts = len(failures) - len(final) + bool(final)
         main = (final or failures)[0]
         case.message, case.trace = _text_of(*main[1:])
-        others = (_text_of(*each[1:]) for each in failures[:MAX_OTHER_FAILURES] if each is not main)
-        case.also = tuple(filter(any, others))
+        if len(failures) > 1:
+            others = (each for each in failures[:MAX_OTHER_FAILURES] if each is not main)
+            case.also = tuple(filter(any, (_text_of(*each[1:]) for each in others)))
         self.shows_retries |= len(final) < len(failures)
         suite = self.suites[-1]
-        *_, file, owner, name = key_of(suite, self.attributes)
         by_pytest = suite.pytest_total is not None
         case.file = file or suite.file or (owner if _SCRIPT.search(owner) else "")
         if line := self.attributes.get("line") or self.attributes.get("lineno"):

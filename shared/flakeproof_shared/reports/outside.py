@@ -4,12 +4,18 @@ import re
 
 from flakeproof_shared.reports.report import Report
 
-_NAME = re.compile(
+# Two patterns, since a search is quick only if each of its branches begins with plain text.
+_IN_NAME = re.compile(
     r"""
       "(?:before|after)\ (?:all|each)"\ hook                              # Mocha, Cypress
-    | [Uu]ncaught\ error\ (?:was\ detected\ )?outside
+    | n(?<=[Uu]n)caught\ error\ (?:was\ detected\ )?outside
     | Test\ suite\ failed\ to\ run | Test\ execution\ failure:            # jest-junit
-    | (?:^|::)(?:
+    """,
+    re.VERBOSE,
+)
+_PART_OF_NAME = re.compile(
+    r"""
+    ::(?:
         (?:initializationError|executionError|classMethod|failed\ to\ execute\ tests)$  # JUnit
       | (?:setUp|tearDown)(?:Class|Module)\b | unittest\.loader\.         # unittest
       | @(?:Before|After)\w+\b                                            # TestNG
@@ -37,7 +43,8 @@ _GO_PANIC = re.compile(r"^(?:panic|fatal error): ", re.MULTILINE)
 def mark_failures_outside_tests(report: Report) -> None:
     for case in report.detailed:
         if case.outcome == "failed":
-            if _NAME.search(case.name) or _MESSAGE.match(case.message) or _TRACE.search(case.trace):
+            by_name = _IN_NAME.search(case.name) or _PART_OF_NAME.search(f"::{case.name}")
+            if by_name or _MESSAGE.match(case.message) or _TRACE.search(case.trace):
                 case.not_a_test = True
             if "goroutine " in case.trace and _GO_PANIC.search(case.trace):
                 report.doubt("a panic ended a package's tests early")

@@ -119,7 +119,7 @@ def outside_tests(name: str, message: str, trace: str = "") -> Case:
 
 
 def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text)
+    return _COLOUR.sub("", text) if "[" in text else text
 
 
 def seconds_in(written: str | float, per_second: int = 1) -> float:

@@ -28,7 +28,7 @@ _CUT_SHORT = {
 
 
 def new_parser() -> expat.XMLParserType:
-    parser = expat.ParserCreate()
+    parser = expat.ParserCreate(intern=None)
     parser.buffer_text = True
     parser.EntityDeclHandler = _refuse_entities
     return parser
