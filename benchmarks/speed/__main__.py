@@ -76,6 +76,8 @@ def measure(folder: Path, size: Sizes, seed: int, parts: list[str], peer: str | 
             rows |= commands.with_the_server(folder, server, repos)
         if "endpoints" in parts:
             tables.append(endpoints(server, repos, size.requests, seed))
+    if "commands" in parts:
+        rows |= commands.after_the_server(server.data_dir)
     met.at_most("`--help`", timed(FLAKEPROOF, "--help", tries=5).wall, 0.2, "{:.2f} s")
     met.at_most("`up` until ready, on an empty data folder", server.ready, 8, "{:.1f} s")
     return [str(met), *tables, *([commands.described(rows)] if rows else [])]

@@ -29,6 +29,7 @@ _ALONE = [
     "smells {code}",
     "gaps {code}/lcov.info --repo {code}",
     "trace {trace}",
+    "incidents search timeout --data-dir {incidents}",
 ]
 _WITH_THE_SERVER = [
     "show runs --repo {repo}",
@@ -41,7 +42,7 @@ _WITH_THE_SERVER = [
 _OF_ONE_SIZE = [
     "feedback fixed {flaky} --commit abc123 --repo {repo}",
     *("token list", "dead-letters list", "repairs", "spend"),
-    *("doctor", "mcp --repo {repo}"),
+    *("doctor", "mcp --repo {repo}", "secrets {secrets}"),
 ]
 _VICTIM = "tests/test_money.py::test_prices_are_in_dollars"
 _FINDS_FAULT = ("check-pii", "doctor")
@@ -60,6 +61,7 @@ def alone(folder: Path, histories: list[History], outage: History, size: int, se
             "log": inputs.job_log(folder / f"{times}.log", 200 * times, seed),
             "code": inputs.code(folder / f"code{times}", source, times // 200 or 1, seed),
             "trace": inputs.playwright_trace(folder / f"{times}.zip", 5 * times),
+            "incidents": inputs.incidents(folder / f"incidents{times}", 10 * times, seed),
         }
         _time(rows, _ALONE, given)
     return rows
@@ -76,8 +78,14 @@ def with_the_server(folder: Path, server: Server, repos: dict[str, History]) -> 
         wrapped = [FLAKEPROOF, "run", "--repo", "jobs", "--report", "junit.xml", "--", *pytest]
         for name, words in {"run -- pytest": wrapped, "pytest": pytest}.items():
             rows.setdefault(name, []).append(timed(*words, tries=2, cwd=project))
-    _time(rows, _OF_ONE_SIZE, given)
+    _time(rows, _OF_ONE_SIZE, given | {"secrets": folder / "secrets"})
+    first_line = '"$0" watch --replay --kind all --json | head -n 1'
+    rows["watch --replay"] = [timed("/bin/sh", "-c", first_line, FLAKEPROOF)]
     return rows
+
+
+def after_the_server(data_dir: Path) -> Rows:
+    return {"restored": [timed(FLAKEPROOF, "restored", "--data-dir", data_dir)]}
 
 
 def of_checkouts(folder: Path) -> Rows:
@@ -96,6 +104,9 @@ def of_checkouts(folder: Path) -> Rows:
     patch.write_bytes(subprocess.check_output([*git, "diff"]))
     subprocess.run([*git, "checkout", "-q", "."], check=True)
     _time(rows, [f"verify {{patch}} {{test}} {where}", "demo --sandbox local"], given)
+    lcov = folder / "shop.info"
+    lcov.write_text("SF:shop/orders.py\nDA:5,1\nDA:6,0\nDA:7,0\nend_of_record\n")
+    _time(rows, [f"generate {{lcov}} {where}"], given | {"lcov": lcov})
     if image := os.environ.get("FLAKEPROOF_TEST_IMAGE"):
         _time(rows, ["env build {repo} --base-image {image}"], given | {"image": image})
     return rows
@@ -111,7 +122,7 @@ def described(rows: Rows) -> str:
 
 def _time(rows: Rows, commands: list[str], given: dict[str, object]) -> None:
     for command in commands:
-        name = command.partition(" {")[0].partition(" --repo")[0]
+        name = command.partition(" {")[0].partition(" --repo")[0].partition(" --data-dir")[0]
         words = [word.format_map(given) for word in command.split()]
         timing = timed(FLAKEPROOF, *words, worst_code=int(name in _FINDS_FAULT))
         rows.setdefault(name, []).append(timing)

@@ -11,6 +11,7 @@ from benchmarks.speed.inputs import History, name_of
 from benchmarks.speed.server import Server
 from benchmarks.speed.timing import table
 from flakeproof_api.access.tokens import Tokens
+from flakeproof_api.views import ActionDetail
 from flakeproof_shared.identity import id_of_test
 from flakeproof_shared.settings import Settings
 
@@ -48,6 +49,11 @@ def endpoints(server: Server, repos: dict[str, History], tries: int, seed: int) 
         question = {"json": {"question": "selection", "top": 100}}
         answer = session.post(f"{url}{_API}advice", params={"repo": repo}, **question).json()
         known.update(action | incident | answer)
+        review = None
+        if waiting := first("actions?state=waiting", repo):
+            known["waiting"] = waiting["action_id"]
+            shown = session.get(f"{url}{_API}actions/{waiting['action_id']}").content
+            review = {"json": {"content_hash": ActionDetail.parse(shown).content.hash}}
         listing = {"test_id": failure["test_id"], "action": "add"}
         return {
             **{f"GET {_API}{path}": {} for path in _QUERIES.split()},
@@ -65,12 +71,14 @@ def endpoints(server: Server, repos: dict[str, History], tries: int, seed: int) 
                 "json": {"title": "A", "blocks": [{"style": "text", "text": "B"}]}
             },
             f"POST {_API}corrections": {"json": {**failed, "verdict": "flaky"}},
+            f"POST {_API}fixes": {"json": {"test_id": failure["test_id"], "commit": "abc123"}},
+            f"POST {_API}actions/{{waiting}}/{{decision}}": review,
         }
 
     def cell(request: str, sent: dict[str, object], repo: str, history: History) -> str:
         method, path = request.split()
         waits = []
-        for _ in range(tries if method == "GET" else 3):
+        for _ in range(tries if method == "GET" else 1 if "{decision}" in path else 3):
             number = rng.randrange(history.tests)
             ids = {"test_id": id_of_test(name_of(number)), "flaky": id_of_test(history.flaky)}
             ids |= {"number": str(number), "run_id": str(rng.randrange(len(history.runs)))}
@@ -86,7 +94,7 @@ def endpoints(server: Server, repos: dict[str, History], tries: int, seed: int) 
     rows: dict[str, list[str]] = {}
     for method in ("GET", "POST"):
         for repo, history in repos.items():
-            known: dict[str, str] = {}
+            known = {"decision": "reject"}
             for request, sent in requests_of(repo, history).items():
                 if request.startswith(method):
                     figures = "none stored" if sent is None else cell(request, sent, repo, history)

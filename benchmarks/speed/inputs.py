@@ -10,6 +10,8 @@ from typing import NamedTuple
 from xml.sax.saxutils import escape, quoteattr
 
 from benchmarks.simulation import FLAKES, fill
+from flakeproof_dispatcher.incidents.index import Index, Issue, Progress
+from flakeproof_shared.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 _DURATIONS_A_TEST = 8
@@ -136,6 +138,17 @@ def playwright_trace(path: Path, steps: int) -> Path:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("0-trace.trace", "\n".join(map(json.dumps, events)))
     return path
+
+
+def incidents(data_dir: Path, count: int, seed: int) -> Path:
+    """An index as a sync with Jira leaves it, with each incident about one of the flakes."""
+    rng, issues = random.Random(seed), []
+    for number in range(count):
+        title, text = fill(rng.choice(FLAKES), name_of(number), rng)
+        about = {"status": "Done", "is_open": False, "updated": "", "root_cause": ""}
+        issues.append(Issue(id=number, key=f"OPS-{number}", title=title, text=text, **about))
+    Index(Settings(data_dir=data_dir)).store(issues, 0, Progress(source="bench"), sweep=False)
+    return data_dir
 
 
 def passing_project(folder: Path, tests: int) -> Path:
