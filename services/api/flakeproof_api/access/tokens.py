@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, delete, insert, or_, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from flakeproof_api.access.grants import Grant, Scope
 from flakeproof_shared.database import open_database
@@ -35,7 +35,10 @@ Kind = Literal["token", "loan", "link", "session"]
 class Tokens:
     def __init__(self, settings: Settings) -> None:
         self._database = open_database(settings, "tokens", Path(__file__).parent / "migrations")
-        self._table = self._database.tables["tokens"]
+        self._table = table = self._database.tables["tokens"]
+        # Made once: every request needs it, and making it costs more than running it.
+        live = select(table).filter_by(hash=bindparam("hash"), revoked=False)
+        self._live = live.where(or_(table.c.expires.is_(None), table.c.expires > bindparam("now")))
 
     def create(
         self,
@@ -119,11 +122,10 @@ class Tokens:
             return self._find(connection, _hash(secret), *kinds)
 
     def _find(self, connection: Connection, hashed: str, *kinds: Kind) -> Grant | None:
-        table = self._table
-        live = select(table).filter_by(hash=hashed, revoked=False).where(table.c.kind.in_(kinds))
-        in_time = or_(table.c.expires.is_(None), table.c.expires > time.time())
-        row = connection.execute(live.where(in_time)).first()
-        if row is None or (row.parent and not self._find(connection, row.parent, "token")):
+        row = connection.execute(self._live, {"hash": hashed, "now": time.time()}).first()
+        if row is None or row.kind not in kinds:
+            return None
+        if row.parent and not self._find(connection, row.parent, "token"):
             return None
         return Grant.parse(row.body)
 
