@@ -9,7 +9,7 @@ from flakeproof.scan.reading import REPO
 from flakeproof.terminal import tracked
 from flakeproof_scorer.history import Execution
 from flakeproof_scorer.judge import Judge
-from flakeproof_shared.messages.runs import RunRecorded
+from flakeproof_shared.messages.runs import Failure, RunRecorded
 from flakeproof_shared.settings import Settings
 
 
@@ -34,12 +34,12 @@ def backtest(parts: Sequence[RunRecorded], hindsight: Scan, settings: Settings) 
     judge, result = Judge(REPO, settings), Backtest(len(executions))
     for (run_id, attempt), jobs in tracked(executions.items(), "Replaying", len(executions)):
         red = [each for job in jobs for each in job.told().values() if not each.passed_on_retry]
-        if red:
-            result.red_builds += 1
+        result.red_builds += bool(red)
+        complete = not any(job.unreadable for job in jobs)
+        if red and complete and all(_is_familiar(each, judge) for each in red):
             judge.update()
             listed = {entry.test_id: entry for entry in judge.quarantine(jobs[0].time)}
-            complete = not any(job.unreadable for job in jobs)
-            if complete and all(
+            if all(
                 each.test_id in listed
                 and not listed[each.test_id].objection(each, jobs[0].place.branch)
                 for each in red
@@ -53,6 +53,12 @@ def backtest(parts: Sequence[RunRecorded], hindsight: Scan, settings: Settings) 
         for part in builds[run_id, attempt].values():
             judge.add(part)
     return result
+
+
+def _is_familiar(failure: Failure, judge: Judge) -> bool:
+    """No list covers a new way of failing, so that needs no judging."""
+    marks = judge.history.marks.get(failure.test_id, {}).values()
+    return any(failure.signature == each.signature or failure.shape == each.shape for each in marks)
 
 
 def _executions_by_build(judge: Judge) -> dict[tuple[str, int], list[Execution]]:

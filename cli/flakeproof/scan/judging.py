@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from threading import Thread
 
 from flakeproof.scan.reading import REPO, Reading
 from flakeproof_classifier.classifying import Classifier
@@ -59,7 +60,11 @@ def scan(readings: Iterable[Reading], settings: Settings) -> Scan:
     unreadable: list[tuple[str, str]] = []
     hints: dict[str, None] = {}
     seen: set[str] = set()
+    # The scanner of secrets loads in native code, on another core, once there is text for it.
+    loading = Thread(target=redactor.redact, args=(["any text"],))
     for reading in readings:
+        if reading.part and reading.part.failures and not loading.ident:
+            loading.start()
         unreadable += reading.unreadable
         hints.update(dict.fromkeys(hint.removesuffix(".") for hint in reading.hints))
         if reading.part and reading.part.part_id not in seen:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
-from scipy.special import bdtr
+import scipy
 
 from flakeproof_scorer.bursts import MIXED
 from flakeproof_scorer.episodes import RUNNER, Episode, Sighting
@@ -155,7 +155,8 @@ def _scattered(episodes: list[Episode], trail: Trail) -> list[Episode]:
     # breaking does not.
     default_share = trail.passes(trail.timeline.on_default) / max(trail.passes(trail.ran), 1)
     on_default_failures = sum(episode.tries for episode in brief)
-    return scattered if bdtr(on_default_failures, failures, default_share) >= 0.05 else []
+    chance = scipy.special.bdtr(on_default_failures, failures, default_share)
+    return scattered if chance >= 0.05 else []
 
 
 def _frequent(on_default: list[Episode], trail: Trail) -> list[Episode]:

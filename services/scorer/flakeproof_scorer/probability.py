@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy  # It loads `special` on first use, by when `scan` has set other loading going.
 
 from flakeproof_scorer.history import Mask, Positions
 from flakeproof_shared.probability import (
@@ -48,5 +48,5 @@ class Trials:
     def estimate(self) -> Estimate:
         alpha = PRIOR_FAILURES + faded_total(self.failures)
         beta = PRIOR_PASSES + faded_total(self.passes)
-        low, high = betaincinv(alpha, beta, _INTERVAL).tolist()
+        low, high = scipy.special.betaincinv(alpha, beta, _INTERVAL).tolist()
         return Estimate(round(alpha / (alpha + beta), 4), (round(low, 4), round(high, 4)))
