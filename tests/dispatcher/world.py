@@ -108,7 +108,7 @@ class World:
                 self.hear(message)
 
         self._scoring.judge(self.now)
-        send_outbox(self._history, take)
+        send_outbox(self._history, lambda batch: [take(*each) for each in batch])
 
     def wait(self, seconds=61, rounds=3):
         """Some rounds now, and some when that time has passed."""

@@ -33,8 +33,8 @@ def take(scorer, part):
 
 def sent(database):
     messages = []
-    send_outbox(database, lambda subject, body: messages.append((subject.split(".")[-2], body)))
-    return messages
+    send_outbox(database, messages.extend)
+    return [(subject.split(".")[-2], body) for subject, body in messages]
 
 
 def last_words(messages):

@@ -41,7 +41,7 @@ def fitted(key: str, findings: Sequence[R]) -> dict[str, Any]:
     """The first findings, as many as one message holds."""
     room = _MOST_BYTES
     for count, finding in enumerate(findings):
-        if (room := room - len(finding.model_dump_json().encode())) < 0:
+        if (room := room - len(finding.as_bytes())) < 0:
             return {key: findings[:count], "left_out": len(findings) - count}
     return {key: findings}
 

@@ -54,7 +54,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             with store_of(repo) as store:
                 store.add([run for run in runs if run.repo == repo])
         bus.send_all(
-            (results.subject, results.model_dump_json().encode())
+            (results.subject, results.as_bytes())
             for delivery, run in zip(deliveries, runs, strict=True)
             if correlation_id.set(delivery.correlation_id)
             for results in results_of(run)
@@ -90,6 +90,6 @@ def build(settings: Settings, bus: Bus) -> Service:
                 # It stays due. Other repositories must not wait for it.
                 log.exception("cannot advise on the repository %s", repo)
             rests_until[repo] = time.monotonic() + (time.thread_time() - began) / _ADVISING_SHARE
-        send_outbox(database, bus.send)
+        send_outbox(database, bus.send_all)
 
     return Service(handle_all=handle_all, linger=0.3, sweep=advise)

@@ -105,7 +105,7 @@ class Store:
     def queue(self, messages: Iterable[Message]) -> None:
         """They are sent if and only if the transaction commits."""
         for message in messages:
-            row = {"subject": message.subject, "body": message.model_dump_json().encode()}
+            row = {"subject": message.subject, "body": message.as_bytes()}
             self.connection.execute(insert(self.tables["outbox"]), row)
 
     def _drop_old_runs(self) -> None:

@@ -59,5 +59,5 @@ def not_stored(why: str) -> HTTPException:
 
 async def send(js: JetStreamContext, message: Message) -> Accepted:
     """The same message twice within two minutes, as from a double click, is sent once."""
-    body = message.model_dump_json().encode()
+    body = message.as_bytes()
     return await store(js, message.subject, io.BytesIO(body), headers_for(message.subject, body))

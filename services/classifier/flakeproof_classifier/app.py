@@ -63,7 +63,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             correlation_id.set(cause)
             wanted = verdict.repo in settings.repositories and not verdict.backfill
             for message in (verdict, *(_repairs_for(verdict) if wanted else ())):
-                yield message.subject, message.model_dump_json().encode()
+                yield message.subject, message.as_bytes()
 
     return Service(handle_all=handle_all, sweep=precedents.forget_old, linger=0.1)
 

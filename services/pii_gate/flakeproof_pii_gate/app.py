@@ -59,10 +59,10 @@ def build(settings: Settings, bus: Bus) -> Service:
             reply = RedactionReply(
                 refusal=str(error) if isinstance(error, BadInput) else locate(error)
             )
-        return reply.model_dump_json().encode()
+        return reply.as_bytes()
 
     def inspect(image: bytes) -> bytes:
-        return RedactionReply(refusal=images.why_held(image)).model_dump_json().encode()
+        return RedactionReply(refusal=images.why_held(image)).as_bytes()
 
     replies = {subjects.REDACT: answer, subjects.INSPECT: inspect}
     return Service(handle_all=handle_all, linger=0.1, replies=replies)

@@ -1,11 +1,11 @@
 """Turns an internal announcement into the public messages that may leave."""
 
 from base64 import b64decode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from flakeproof_shared import subjects
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.messages.base import Announcement
+from flakeproof_shared.messages.base import Announcement, Record
 from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.messages.repairs import RepairFinished
 from flakeproof_shared.messages.verdicts import Paged
@@ -59,25 +59,30 @@ def publish(bus: Bus, cleared: Iterable[Redacted[Announcement]]) -> None:
 
 
 def pages_of(message: Announcement, most_bytes: int) -> list[bytes]:
-    pages = [message.model_dump_json().encode()]
-    if len(pages[0]) > most_bytes and isinstance(message, Paged):
-        pages = [page.model_dump_json().encode() for page in _paged(message, most_bytes)]
+    pages = _paged(message, most_bytes) if isinstance(message, Paged) else [message.as_bytes()]
     if max(map(len, pages)) > most_bytes:
         raise BadInput(f"the {message.KIND} message is larger than NATS allows, even in pages")
     return pages
 
 
-def _paged(message: Paged, most_bytes: int) -> Iterator[Announcement]:
-    frame = message.model_copy(update={message.LIST: [], "page": 10**6, "pages": 10**6})
-    room = most_bytes - len(frame.model_dump_json().encode())
-    groups: list[list[object]] = [[]]
+def _paged(message: Paged, most_bytes: int) -> list[bytes]:
+    """Each item is written once, and goes into its page as bytes."""
+    opening = f'"{message.LIST}":['.encode()
+
+    def page(items: list[bytes], **numbers: int) -> bytes:
+        frame = message.model_copy(update={message.LIST: [], **numbers}).as_bytes()
+        head, tail = frame.split(opening)
+        return b"".join([head, opening, b",".join(items), tail])
+
+    room = most_bytes - len(page([], page=10**6, pages=10**6))
+    groups: list[list[bytes]] = [[]]
     used = 0
-    for item in getattr(message, message.LIST):
-        size = len(item.model_dump_json().encode()) + 1
-        if groups[-1] and used + size > room:
+    for item in map(Record.as_bytes, getattr(message, message.LIST)):
+        if groups[-1] and used + len(item) + 1 > room:
             groups.append([])
             used = 0
         groups[-1].append(item)
-        used += size
-    for number, group in enumerate(groups, 1):
-        yield frame.model_copy(update={message.LIST: group, "page": number, "pages": len(groups)})
+        used += len(item) + 1
+    if len(groups) == 1:
+        return [page(groups[0])]
+    return [page(group, page=number, pages=len(groups)) for number, group in enumerate(groups, 1)]

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
+import scipy.special  # noqa: F401  Loaded now, so that the first verdict does not wait for it.
+
 from flakeproof_scorer.pace import Pace
 from flakeproof_scorer.scoring import Scoring
 from flakeproof_scorer.store import due_repos, open_store
 from flakeproof_shared import subjects
-from flakeproof_shared.database.outbox import outbox_batches
+from flakeproof_shared.database.outbox import send_outbox
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.base import Record
 from flakeproof_shared.messages.feedback import FEEDBACK, Feedback
@@ -73,7 +75,7 @@ class _Scorer:
         # Passed on first: a crash before it is stored repeats that, and never loses it.
         new = self.scoring.new_among(repo, [m for m in messages if isinstance(m, RunRecorded)])
         onward = subjects.for_repo(subjects.KEPT, repo)
-        self.bus.send_all((onward, part.model_dump_json().encode()) for part in new)
+        self.bus.send_all((onward, part.as_bytes()) for part in new)
         self.scoring.store(*messages)
 
     def _judge_until_more_comes(self) -> bool:
@@ -100,8 +102,7 @@ class _Scorer:
         self.pace.found_due(due_repos(self.database, time.time()), time.monotonic())
 
     def _send(self) -> None:
-        for batch in outbox_batches(self.database):
-            self.bus.send_all(batch)
+        send_outbox(self.database, self.bus.send_all)
 
 
 def _message_in(delivery: Delivery) -> RunRecorded | Feedback:

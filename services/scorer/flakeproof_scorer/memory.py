@@ -7,7 +7,7 @@ from functools import partial
 
 from flakeproof_scorer.judge import Judge
 from flakeproof_scorer.store import Progress, Store
-from flakeproof_shared.messages.runs import Failure
+from flakeproof_shared.messages.runs import Failure, RunRecorded
 
 MOST_BYTES = 400 << 20
 _IDLE_SECONDS = 6 * 3600
@@ -33,10 +33,12 @@ class Loaded:
         self._texts = _Texts()
 
     @contextmanager
-    def caught_up(self, store: Store, judged: Progress) -> Iterator[set[str]]:
+    def caught_up(
+        self, store: Store, judged: Progress, just_stored: list[RunRecorded]
+    ) -> Iterator[set[str]]:
         """Read what is new, whoever stored it. Give the runs with rows that nobody has judged."""
         texts, progress, fresh = self._texts, self.progress, set()
-        for row_id, part in store.parts_after(progress.part):
+        for row_id, part in store.parts_after(progress.part, just_stored):
             progress.part = row_id
             self.judge.add(part, partial(texts.of, row_id))
             if row_id > judged.part:

@@ -39,6 +39,7 @@ class Scoring:
         self.settings = settings
         self.kept_runs = kept_runs
         self.memory = Memory()
+        self._just_stored: list[RunRecorded] = []
 
     def new_among(self, repo: str, parts: Sequence[RunRecorded]) -> list[RunRecorded]:
         with self.database.reading() as connection:
@@ -49,10 +50,11 @@ class Scoring:
         repo = messages[0].repo
         with self.database.writing(repo) as connection:
             store = Store(self.database, connection, repo)
-            store.add([each for each in messages if isinstance(each, RunRecorded)])
+            added = store.add([each for each in messages if isinstance(each, RunRecorded)])
             for message in messages:
                 if not isinstance(message, RunRecorded):
                     store.add_feedback(message)
+        self._just_stored = added
 
     def judge(self, now: float) -> None:
         """Judge what has been stored, and what has expired. Many runs cost little more than one."""
@@ -72,6 +74,7 @@ class Scoring:
         return True
 
     def _judge(self, repo: str, now: float) -> None:
+        just_stored, self._just_stored = self._just_stored, []
         with self.database.writing(repo) as connection:
             store = Store(self.database, connection, repo)
             progress = store.progress()
@@ -81,7 +84,7 @@ class Scoring:
             loaded = self.memory.take(repo)
             if loaded is None or loaded.progress.drops != progress.drops:
                 loaded = Loaded(Judge(repo, self.settings))
-            with loaded.caught_up(store, progress) as fresh:
+            with loaded.caught_up(store, progress, just_stored) as fresh:
                 judge, said = loaded.judge, Said(store, progress.turn + 1, progress.drops)
                 changes, runs = judge.update(), judge.timeline.run_ids()
                 if loaded.progress.turn != progress.turn:

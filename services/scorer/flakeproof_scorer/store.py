@@ -61,10 +61,10 @@ class Store:
                 uploaded.update(() if backfill else [run])
         return new
 
-    def add(self, parts: Sequence[RunRecorded]) -> None:
-        """A part that is not new changes nothing."""
+    def add(self, parts: Sequence[RunRecorded]) -> list[RunRecorded]:
+        """Return those that were new. The others change nothing."""
         if not (parts := self.new_among(parts)):
-            return
+            return []
         # Most runs have the same tests, so a run costs little more than its failures.
         names = {ids: sha256(ids).hexdigest()[:32] for ids in {part.roster for part in parts}}
         known = self._known(self.rosters, "roster", names.values())
@@ -77,6 +77,7 @@ class Store:
         )
         insert_rows(self.connection, self.parts, "repo part_id run backfill roster body", rows)
         self._make_due()
+        return parts
 
     def add_feedback(self, feedback: Feedback) -> None:
         """Of two with one key, the later holds, whichever came first."""
@@ -100,14 +101,22 @@ class Store:
         for row in self._rows_after(self.feedback, row_id):
             yield row.id, FEEDBACK[row.kind].parse(row.body)
 
-    def parts_after(self, row_id: int) -> Iterator[tuple[int, RunRecorded]]:
+    def parts_after(
+        self, row_id: int, at_hand: Iterable[RunRecorded] = ()
+    ) -> Iterator[tuple[int, RunRecorded]]:
+        """Those `at_hand`, which `add` has returned, are not read again."""
+
         @lru_cache(maxsize=256)
         def test_ids(roster: str) -> bytes:
             wanted = select(self.rosters.c.test_ids).filter_by(repo=self.repo, roster=roster)
             return bytes(self.connection.scalars(wanted).one())
 
+        def read(row: Any) -> RunRecorded:
+            return _part_in(row.body).model_copy(update={"roster": test_ids(row.roster)})
+
+        known = {part.part_id: part for part in at_hand if part.repo == self.repo}
         for row in self._rows_after(self.parts, row_id):
-            yield row.id, _part_in(row.body).model_copy(update={"roster": test_ids(row.roster)})
+            yield row.id, known.get(row.part_id) or read(row)
 
     def part(self, row_id: int) -> RunRecorded:
         """Without its roster."""
@@ -124,7 +133,7 @@ class Store:
 
     def queue(self, messages: Iterable[Message]) -> None:
         """They are sent if and only if the transaction commits."""
-        rows = ((message.subject, message.model_dump_json().encode()) for message in messages)
+        rows = ((message.subject, message.as_bytes()) for message in messages)
         insert_rows(self.connection, self.database.tables["outbox"], "subject body", rows)
 
     def delete(self, table: Table, column: str, values: Collection[str], **also: str) -> None:
@@ -160,7 +169,7 @@ class Store:
 
 def _body_of(part: RunRecorded) -> bytes:
     rest = part.model_copy(update={"roster": b"", "seconds": []})
-    return zlib.compress(rest.model_dump_json().encode(), level=1)
+    return zlib.compress(rest.as_bytes(), level=1)
 
 
 def _part_in(body: bytes) -> RunRecorded:

@@ -76,8 +76,13 @@ class Sqlite:
             with self._path.with_suffix(".lock").open("w") as turn:
                 fcntl.flock(turn, fcntl.LOCK_EX)
                 connection.execute("PRAGMA journal_mode=WAL")
-            # One large transaction would otherwise leave a log of its size for good.
-            connection.execute(f"PRAGMA journal_size_limit={1 << 20}")
+            # One large transaction would otherwise leave a log of its size for good. The usual
+            # log is 4 MB, and costs more to grow again than to overwrite.
+            connection.execute(f"PRAGMA journal_size_limit={8 << 20}")
+            if not query_only:
+                # With the defaults, a statement of many rows spills its pages to files.
+                connection.execute("PRAGMA cache_size=-16384")
+                connection.execute("PRAGMA temp_store=MEMORY")
             connection.execute(f"PRAGMA query_only={query_only}")
 
         return engine

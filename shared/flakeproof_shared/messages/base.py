@@ -29,6 +29,10 @@ class Record(BaseModel):
         except ValidationError as error:
             raise BadInput(f"not a valid {cls.__name__}: {describe(error)}") from None
 
+    def as_bytes(self) -> bytes:
+        """The JSON that `parse` reads, without the two copies that go with `model_dump_json`."""
+        return self.__pydantic_serializer__.to_json(self)
+
 
 class Message(Record):
     PREFIX: ClassVar[str]

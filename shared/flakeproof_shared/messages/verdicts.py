@@ -4,6 +4,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, ClassVar, Literal, Self
 
+from pydantic import Field
+
 from flakeproof_shared import subjects
 from flakeproof_shared.messages.base import Announcement, Digest, Message, Opaque, Record
 from flakeproof_shared.messages.runs import Failure
@@ -43,7 +45,7 @@ class Occurrence(Record):
 
 class ScoredFailure(Occurrence):
     failure: Failure
-    finding: Decision | OpenQuestion
+    finding: Decision | OpenQuestion = Field(union_mode="left_to_right")
     runner_fault: str | None = None
     """What the job's log showed to be wrong with its machine or network."""
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
-from itertools import chain, islice, repeat
+from itertools import chain, repeat
 from typing import IO, TypeVar
 
 import nats.errors
@@ -22,7 +22,7 @@ from flakeproof_shared.runtime.logs import CORRELATION_HEADER, correlation_id, l
 
 T = TypeVar("T")
 
-_IN_FLIGHT = 64
+_IN_FLIGHT, _BYTES_IN_FLIGHT = 64, 8 << 20
 # The first wait is short, since a request is lost when the gate or a server dies.
 _REDACTION_SECONDS = (4, 20)
 _INSPECTION_SECONDS = 150
@@ -44,7 +44,7 @@ class Bus:
         self._loop = asyncio.get_running_loop()
 
     def publish(self, message: Message) -> None:
-        self.send(message.subject, message.model_dump_json().encode())
+        self.send(message.subject, message.as_bytes())
 
     def send(self, subject: str, body: bytes) -> None:
         headers = headers_for(subject, body)
@@ -52,9 +52,16 @@ class Bus:
 
     def send_all(self, messages: Iterable[tuple[str, bytes]]) -> None:
         """Subjects and bodies, with no round trip for each."""
-        tagged = ((subject, body, headers_for(subject, body)) for subject, body in messages)
-        while some := list(islice(tagged, _IN_FLIGHT)):
-            self.call(partial(self._send_rest, some))
+        unsent: list[tuple[str, bytes, dict[str, str]]] = []
+        size = 0
+        for subject, body in messages:
+            unsent.append((subject, body, headers_for(subject, body)))
+            size += len(body)
+            if len(unsent) == _IN_FLIGHT or size > _BYTES_IN_FLIGHT:
+                self.call(partial(self._send_rest, unsent))
+                size = 0
+        if unsent:
+            self.call(partial(self._send_rest, unsent))
 
     async def _send_rest(self, unsent: list[tuple[str, bytes, dict[str, str]]]) -> None:
         """Leaves in the list those that were not stored."""
@@ -102,7 +109,7 @@ class Bus:
                 delay = min(delay * 2, 2)
 
     def _redact(self, texts: list[str]) -> list[str]:
-        request = RedactionRequest(texts=texts).model_dump_json().encode()
+        request = RedactionRequest(texts=texts).as_bytes()
         waits = chain(_REDACTION_SECONDS, repeat(_REDACTION_SECONDS[-1]))
         answer = self.call(lambda: self.connection.request(subjects.REDACT, request, next(waits)))
         reply = RedactionReply.parse(answer.data)

@@ -7,6 +7,7 @@ which is not safe on every cluster.
 import asyncio
 import json
 import re
+import zlib
 from base64 import urlsafe_b64encode
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ from flakeproof_shared.errors import BadInput
 from flakeproof_shared.runtime import headroom
 from flakeproof_shared.runtime.stored import next_stored, remove_all
 
-_CHUNK_BYTES = 256 << 10
+_CHUNK_BYTES = 512 << 10
 # A stream's new leader may answer before it has caught up.
 _LOOKS = (0, 0.5, 1.5)
 
@@ -36,6 +37,8 @@ class Released(Exception):
 class Bucket:
     js: JetStreamContext
     name: str
+    is_packed: bool
+    """Whether each chunk is compressed."""
 
     @property
     def stream(self) -> str:
@@ -44,14 +47,15 @@ class Bucket:
     async def put(self, body: IO[bytes], size: int) -> str:
         """Return the new object's name."""
         await headroom.claim(self.js, self.stream, size)
-        name, content = uuid4().hex, sha256()
+        name, content, stored, chunks = uuid4().hex, sha256(), 0, 0
         try:
             while chunk := body.read(_CHUNK_BYTES):
+                chunk = zlib.compress(chunk, level=1) if self.is_packed else chunk
                 content.update(chunk)
+                stored, chunks = stored + len(chunk), chunks + 1
                 await self.js.publish(self._chunks(name), chunk)
             digest = f"SHA-256={urlsafe_b64encode(content.digest()).decode()}"
-            chunks = -(-size // _CHUNK_BYTES)
-            await self._describe(name, nuid=name, size=size, chunks=chunks, digest=digest)
+            await self._describe(name, nuid=name, size=stored, chunks=chunks, digest=digest)
         except nats.errors.Error:
             with suppress(nats.errors.Error):
                 await remove_all(self.js, self.stream, self._chunks(name))
@@ -80,14 +84,15 @@ class Bucket:
             if not re.fullmatch("[0-9a-f]{32}", name):
                 raise BadInput("another message has used its object's name")
             raise Released
-        chunks, start = self._chunks(about["nuid"]), 1
+        chunks, start, left = self._chunks(about["nuid"]), 1, about["size"]
         with ExitStack() as unless_whole:
             file = unless_whole.enter_context(TemporaryFile())
-            while file.tell() < about["size"]:
+            while left > 0:
                 if not (chunk := await next_stored(self.js, self.stream, start, chunks)):
                     return None
-                file.write(chunk.data or b"")
-                start = (chunk.seq or 0) + 1
+                data = chunk.data or b""
+                file.write(zlib.decompress(data) if self.is_packed else data)
+                start, left = (chunk.seq or 0) + 1, left - len(data)
             file.seek(0)
             unless_whole.pop_all()
         return file

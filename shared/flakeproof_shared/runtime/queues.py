@@ -113,7 +113,7 @@ async def send(
     if is_inline:
         await js.publish(subject, body.read(), stream=queue.stream, headers=headers)
         return
-    headers[OBJECT_HEADER] = await Bucket(js, queue.bucket).put(body, size)
+    headers[OBJECT_HEADER] = await _bucket(js, queue).put(body, size)
     try:
         stored = await js.publish(subject, b"", stream=queue.stream, headers=headers)
     except APIError:  # Refused for certain. After a time-out, the message may need its object.
@@ -129,10 +129,15 @@ async def open_body(
     """The payload as a seekable file, wherever it travelled. The caller closes it."""
     if OBJECT_HEADER not in headers:
         return io.BytesIO(data)
-    return await Bucket(js, queue.bucket).get(headers[OBJECT_HEADER])
+    return await _bucket(js, queue).get(headers[OBJECT_HEADER])
 
 
 async def release(js: JetStreamContext, queue: Queue, headers: Mapping[str, str]) -> None:
     """Free the object, if any, of a message that will not be delivered again."""
     if OBJECT_HEADER in headers:
-        await Bucket(js, queue.bucket).delete(headers[OBJECT_HEADER])
+        await _bucket(js, queue).delete(headers[OBJECT_HEADER])
+
+
+def _bucket(js: JetStreamContext, queue: Queue) -> Bucket:
+    """Between services, a large payload is JSON that repeats itself. Uploads stay as they came."""
+    return Bucket(js, queue.bucket, is_packed=queue not in (INBOXES["ingest"], RESERVE, DEAD))

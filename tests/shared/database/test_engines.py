@@ -182,7 +182,7 @@ def test_replicas_send_all_of_an_outbox_and_each_repositorys_news_in_order(datab
                 rows = [{"subject": str(number), "body": bytes([step, n])} for n in range(20)]
                 connection.execute(insert(outbox), rows)
             if step % 3 == 2:
-                send_outbox(database, lambda *message: sent.append(message))
+                send_outbox(database, sent.extend)
 
     together(4, work)
     for number in range(4):

@@ -40,9 +40,9 @@ def test_a_message_that_commits_late_under_a_lower_id_is_still_sent(database):
     slow.__enter__().execute(insert(outbox), {"subject": "slow"})
     with database.writing("quick repository") as connection:
         connection.execute(insert(outbox), {"subject": "quick"})
-    send_outbox(database, lambda subject, _: (sent.append(subject), slow.__exit__(*[None] * 3)))
-    send_outbox(database, lambda subject, _: sent.append(subject))
-    assert sent == ["quick", "slow"]
+    send_outbox(database, lambda batch: (sent.extend(batch), slow.__exit__(*[None] * 3)))
+    send_outbox(database, sent.extend)
+    assert [subject for subject, _ in sent] == ["quick", "slow"]
 
 
 def test_an_outage_is_told_apart_and_leaves_nothing_half_done(database, postgres, url):

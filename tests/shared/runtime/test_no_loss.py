@@ -123,7 +123,8 @@ async def test_only_an_object_that_no_message_names_is_trimmed(broker, monkeypat
         await js.publish("flakeproof.internal.run.shop", b"the oldest")
         await queues.send(js, "flakeproof.internal.run.shop", io.BytesIO(FILLING * 2), {})
         await trimming._trim_bucket(js, queue)
-        assert [each.size for each in await bucket.list()] == [len(FILLING) * 2]
+        [kept] = await bucket.list()
+        assert kept.name != "orphan" and kept.size < len(FILLING)
         body = await queues.open_body(js, queue, b"", (await js.get_msg(queue.stream, 2)).headers)
         with body:
             assert body.read() == FILLING * 2
