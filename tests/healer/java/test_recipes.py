@@ -4,6 +4,7 @@ import pytest
 
 from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import sites
+from flakeproof_healer.java.mocks import closed
 from flakeproof_healer.java.recipes.ignore_order import mend
 from flakeproof_healer.java.recipes.restore import add_undos
 from flakeproof_healer.java.recipes.undoing import SAVED, undos
@@ -85,6 +86,41 @@ def test_a_patch_keeps_the_files_style_and_adds_its_imports(rates):
         b"",
         b"\t// caf\xe9",
     ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (
+            "@Test void t() {\n  var m = mockStatic(Mode.class);\n\n  assertTrue(ok());\n}",
+            "  try (MockedStatic<Mode> m = mockStatic(Mode.class)) {\n\n"
+            "    assertTrue(ok());\n  }\n}",
+        ),
+        (
+            "@Test void t() { mockStatic(Mode.class).when(Mode::a); assertTrue(ok()); }",
+            "mockedMode.when(Mode::a); assertTrue(ok()); } }",
+        ),
+        (
+            "@BeforeEach void b() {\n  mockConstruction(Mode.class);\n}",
+            "@AfterEach\nvoid closeModeMock() {\n  mockedMode.close();",
+        ),
+        (
+            "static MockedStatic<Mode> m = mockStatic(Mode.class);\n@Test void t() {\n  a();\n}",
+            "@AfterAll\nstatic void closeModeMock() {\n  m.close();",
+        ),
+        (
+            "MockedStatic<Mode> m;\n@Test void t() {\n  m = mockStatic(Mode.class);\n}",
+            "if (m != null) {\n    m.closeOnDemand();",
+        ),
+    ],
+)
+def test_a_static_mock_is_closed_once(tmp_path, before, after):
+    leak = [Change(kind="mock", name="Mode", sites=[[("checks.RateTest", 3)]])]
+    with project(tmp_path, {TEST: f"package checks;\nclass RateTest {{\n{before}\n}}"}) as old:
+        new = old.edited(closed(old, leak, "JUnit5"))
+        assert after.encode() in new.read(TEST)
+        assert not review("polluted", [], old, new).weakenings
+        assert closed(new, leak, "JUnit5") == new.edits
 
 
 JSON = r'"{\"a\":1,\"b\":2}"'

@@ -87,6 +87,20 @@ class Draft:
         else:
             self._splices.append(inserting(node.start_byte, f"{code.strip()} "))
 
+    def enclose_rest(self, node: Node, head: str, lines: Sequence[str]) -> None:
+        """In place of a statement, open a block that takes in the statements after it."""
+        assert node.parent
+        self.replace_statement(node, [f"{head} {{", *(f"\t{line}" for line in lines)])
+        brace = node.parent.children[-1]
+        if not self._starts_line(brace):
+            self._splices.append(inserting(brace.start_byte, "} "))
+            return
+        start = line_end(self._content, node.end_byte)
+        end = line_start(self._content, brace.start_byte)
+        filled = re.compile(rb"^(?=[ \t]*\S)", re.M).finditer(self._content, start, end)
+        self._splices += [inserting(line.start(), self._unit) for line in filled]
+        self._splices.append(inserting(end, self._lines(["}"], node)))
+
     def add_field(self, owner: Node, declaration: str) -> None:
         if fields := members(owner, "field_declaration"):
             first = min((m.start_byte for m in methods(owner)), default=len(self._content))

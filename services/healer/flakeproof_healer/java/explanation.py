@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from flakeproof_healer.java.experiments import Experiments
+from flakeproof_healer.java.mocks import mocks_that_matter
 from flakeproof_healer.java.probing import Probing
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.results import Change, Result
@@ -75,7 +76,8 @@ class Situation:
             self.changes = experiments.changes_that_matter()
         elif finding.cause in ("polluted", "non_idempotent"):
             experiments = Experiments(probing, finding.failing, basis, Result(outcome="passed"))
-            self.changes = experiments.changes_that_matter()
+            mocks = mocks_that_matter(probing, finding.failing, basis)
+            self.changes = mocks or experiments.changes_that_matter()
 
     @property
     def state(self) -> str | None:

@@ -62,7 +62,7 @@ class Result(BaseModel):
 class Change(BaseModel):
     kind: Literal[
         "field", "map", "collection", "array", "text", "box", "local",
-        "jvm", "property", "file", "initialiser", "variable",
+        "jvm", "property", "file", "initialiser", "variable", "mock",
     ]  # fmt: skip
     name: Line
     """For what a static field leads to: `a.Owner#field.inner[key]`."""
@@ -76,8 +76,8 @@ class Change(BaseModel):
 
     @property
     def owner(self) -> str | None:
-        is_static = self.kind not in ("jvm", "property", "file", "initialiser", "variable")
-        return self.name.partition("#")[0] if is_static else None
+        others = ("jvm", "property", "file", "initialiser", "variable", "mock")
+        return None if self.kind in others else self.name.partition("#")[0]
 
     @property
     def steps(self) -> list[str]:
@@ -89,6 +89,7 @@ class Change(BaseModel):
             "jvm": _JVM_STATE.get(self.name, f"System.{self.name}"),
             "property": f"the system property {self.name}",
             "variable": f"the environment variable {self.name}",
+            "mock": f"a mock of {self.name} that is never closed",
             "file": "the file " + re.sub(r"^(\.\./)+tmp/", "$TMPDIR/", self.name),
             "initialiser": f"the state that the static initialiser of {self.name} captures",
         }.get(self.kind, self.name.replace("#", ".", 1))

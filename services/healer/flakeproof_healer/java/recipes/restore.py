@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import Situation, sites
+from flakeproof_healer.java.mocks import closed
 from flakeproof_healer.java.recipes.undoing import SAVED, Undo, topic, undos
 from flakeproof_healer.java.results import Change
 from flakeproof_healer.java.source import enclosing, fixture_kind
@@ -18,6 +19,10 @@ _MANY_POLLUTERS = 2
 def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Edits]:
     changes = situation.changes
     if not changes:
+        return
+    if changes[0].kind == "mock":
+        framework = framework_of(situation, situation.finding.failing.order[0])
+        yield closed(situation.project, changes, framework)
         return
     test = situation.finding.failing.test
     places = [_polluting_place(situation), (test, test.partition("#")[0], "before")]
