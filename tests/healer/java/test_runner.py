@@ -3,6 +3,7 @@
 import shutil
 import threading
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 
@@ -11,7 +12,7 @@ from flakeproof_healer.java.conditions import IDENTITY_HASHES, LATE_THREADS
 from flakeproof_healer.java.runner import MavenRunner
 from flakeproof_healer.runner import Finding, Provocation
 from flakeproof_healer.sandbox.local import LocalSandbox
-from flakeproof_healer.sandbox.workspace import open_workspace
+from flakeproof_healer.sandbox.workspace import Workspace, open_workspace
 from flakeproof_healer.strength import Disproved, lost_checks, still_caught
 from tests.healer.java.samples import SHOP, archive, require_maven
 
@@ -54,6 +55,7 @@ ODD = {
                 return (java.util.Map<String, String>) field.get(System.getenv());
             }
             @Test public void showsAHash() { fail("" + new Object().hashCode()); }
+            @Test public void hangs() throws Exception { Thread.currentThread().join(); }
             @Test public void skips() { Assume.assumeTrue(false); }
         }
         """,
@@ -113,6 +115,12 @@ def test_a_test_that_ends_the_jvm_is_named(runner):
     ending = "shop.SlowTest#testEndsTheJvm"
     trial = runner.trial(Provocation([ending, COUNTS]), {})
     assert (trial.stuck, trial.outcomes) == (ending, {ending: "failed"})
+
+
+def test_a_test_that_hangs_is_waited_for_once(runner):
+    with patch.object(Workspace, "ask", autospec=True, side_effect=Workspace.ask) as asked:
+        assert runner._probing.ask(odd("hangs"), {}, patience=0.2).hung
+    assert asked.call_count == 1
 
 
 def test_the_compilers_words_come_back(runner):

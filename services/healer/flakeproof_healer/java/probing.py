@@ -92,6 +92,8 @@ class Probing:
         if not (cheap and self._is_warm_sound) or run.settings.keys() - {LATE_THREADS}:
             return send(warm=False)
         answer, alone = send(warm=True), Provocation([run.test])
+        if answer.hung:  # That JVM is gone, and a second opinion would take as long again.
+            return answer
         is_alone = len(run.order) == 1 and not (edits or extras or run.settings)
         is_doubted = answer.last.outcome == "failed" or (is_alone and not self._alone)
         if "fault" not in extras and (is_doubted or run.test in self._alone):
