@@ -112,6 +112,7 @@ class Case:
         """The fields of the repair that are known so far."""
         self.edits: Edits = {}
         """The last patch that was put to the proof."""
+        self.changes_product = False
         self.faults = (0, 0)
         """How many faults that proof seeded, and how many were caught."""
         self.failure = ""
@@ -193,7 +194,7 @@ class Case:
         self.begin("proving the patch")
         self.edits = edits
         review = read_patch(self.runner, self.finding, self._explanation, edits)
-        tried = self._search.tried
+        self.changes_product, tried = review.changes_product, self._search.tried
         proving = Proof(self.runner, findings, edits, self._search.stuck)
         proof = [
             f"No assertion in the patched files is removed or weaker ({review.assertions} in all).",

@@ -33,7 +33,7 @@ def _merits(repair: Repair, case: Case) -> Merits:
         proof=round(proof if repair.outcome == "fixed" else 0.3, 2),
         lines=changed_lines(case, case.edits),
         smells=sorted(added.elements()),
-        changes_product=case.runner.review(case.finding, case.edits).changes_product,
+        changes_product=case.changes_product,
     )
 
 

@@ -33,8 +33,9 @@ def imported_names(block: Any) -> dict[str, str]:
 
 
 def drop_unused(module: cst.Module, original: cst.Module) -> cst.Module:
+    code = module.code
     for name in ("os", "sys"):
-        if _mentions(module, name) == 1 < _mentions(original, name):
+        if _mentions(code, name) == 1 < _mentions(original.code, name):
             module = _drop_import(module, name)
     return module
 
@@ -43,8 +44,8 @@ def _is_import(node: cst.CSTNode) -> bool:
     return m.matches(node, IMPORT)
 
 
-def _mentions(module: cst.Module, name: str) -> int:
-    return len(re.findall(rf"\b{name}\b", module.code))
+def _mentions(code: str, name: str) -> int:
+    return len(re.findall(rf"\b{name}\b", code))
 
 
 def _drop_import(module: cst.Module, name: str) -> cst.Module:

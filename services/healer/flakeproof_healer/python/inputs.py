@@ -1,6 +1,7 @@
 """An assertion that keeps its words is still weaker if what it reads has changed."""
 
 import ast
+import functools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -27,10 +28,12 @@ _TOLERANCE = re.compile(
     r"(^|_)([ar]?tol|tolerance|eps|epsilon|delta|margin|threshold|precision|places)(_|$)", re.I
 )
 
+_dump = functools.lru_cache(maxsize=4)(ast.dump)  # A function's checks come in a row.
+
 
 def in_test(old: Check, new: Check, tree: ast.Module, order: OrderRule) -> Iterator[str]:
     """The variables of the check that the test now overwrites, doctors or retunes."""
-    if not (old.scope and new.scope and old.node) or ast.dump(old.scope) == ast.dump(new.scope):
+    if not (old.scope and new.scope and old.node) or _dump(old.scope) == _dump(new.scope):
         return
     before, after = bindings(old.scope), bindings(new.scope)
     compared = _compared(old)
