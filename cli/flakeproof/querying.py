@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self, TypeVar
 from urllib.parse import quote
 
-from flakeproof.names import pick
+from flakeproof.names import pick, spellings
 from flakeproof.uploading import Client
 from flakeproof_api.views import Page, RunDetail, Test, TestDetail
 from flakeproof_shared.errors import BadInput
@@ -45,11 +45,7 @@ class Reader:
 
     def test(self, wanted: str) -> TestDetail:
         """By its id, its name, or the end of its name. A pytest node id will do too."""
-        file, mark, rest = wanted.partition(".py::")
-        as_reported = [
-            f"{file.replace('/', '.')}{'.' if '::' in rest.partition('[')[0] else '::'}{rest}"
-        ]
-        for name in filter(None, [wanted, *as_reported * bool(mark)]):
+        for name in filter(None, spellings(wanted)):
             if candidates := self.all(Test, "tests", _PAGE, name=name):
                 found = pick(name, candidates, f"the tests of {self.client.repo}")
                 return self.one(TestDetail, f"tests/{found.test_id}")

@@ -112,8 +112,16 @@ def test_a_mistake_is_told_in_the_commands_own_terms(history, capsys):
     assert "-- CMD" in capsys.readouterr().err
 
 
-def test_a_test_is_found_without_its_parameters(history, capsys):
-    assert main(["explain", "test_mail", str(history), "--json"]) == 0
+def test_a_model_with_no_price_is_named(history, capsys, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "key")
+    monkeypatch.setenv("FLAKEPROOF_MODEL", "claude-typo")
+    assert main(["scan", str(history / "10")]) == 0
+    assert "no price is known for claude-typo" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["test_mail", "t.py::test_mail", f"t.py::test_mail[{ADDRESS}]"])
+def test_a_test_is_found_by_node_id_or_without_its_parameters(name, history, capsys):
+    assert main(["explain", name, str(history), "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["name"] == f"t::test_mail[{ADDRESS}]"
 
 

@@ -5,7 +5,6 @@ import argparse
 from flakeproof import rows
 from flakeproof.connection import add_data_dir_flag, add_repo_flag
 from flakeproof.context import context_of
-from flakeproof.names import pick
 from flakeproof.reviewing import Reviewer, add_reason_flag, reason_of
 from flakeproof.terminal import print_json, say
 from flakeproof.uploading import Client
@@ -44,10 +43,8 @@ def run(args: argparse.Namespace) -> int:
             say("`flakeproof review list` has those that wait for approval.")
         return 0
     reviewer = Reviewer.of(settings, repo, to_review=True)
-    if args.action == "add":
-        test_id = reviewer.test(args.test).test_id
-    else:
-        test_id = pick(args.test, reviewer.client.quarantine().entries, "the entries").test_id
+    # Not only among the entries: one is off the list while its test is broken, and comes back.
+    test_id = reviewer.test(args.test).test_id
     listing = {"test_id": test_id, "action": args.action, "reason": reason_of(args)}
     reviewer.send("quarantine", listing)
     say(f"Sent, for test {test_id}. See `flakeproof quarantine list`.")

@@ -16,6 +16,7 @@ from flakeproof_shared.messages.verdicts import (
     VerdictIssued,
 )
 from flakeproof_shared.model import why_no_model
+from flakeproof_shared.model.prices import price_of
 from flakeproof_shared.redaction import Redactor
 from flakeproof_shared.settings import Settings
 from flakeproof_shared.symptoms import category_of
@@ -38,10 +39,13 @@ class Classifier:
         self.precedents = precedents
         self._search: Search | None = None
         self.opinions: Opinions | None = None
-        if not why_no_model(settings, "verdict"):
+        self._unasked = "no rule settles it, and no model was asked"
+        if not (why := why_no_model(settings, "verdict")):
             from flakeproof_classifier import opinions
 
             self.opinions = opinions.Opinions(settings, redactor)
+        elif not price_of(settings.model_for("verdict"), settings):
+            self._unasked += f": {why}"  # A mistyped name would otherwise go unnoticed.
         self._questions = self._searches = 0
 
     def classify(self, run: RunScored) -> VerdictIssued:
@@ -103,7 +107,7 @@ class Classifier:
 
     def _by_model(self, repo: str, case: Case) -> Decision | None:
         if self.opinions is None or not case.failure.message:
-            return _after(case, "unknown", "rules", "no rule settles it, and no model was asked")
+            return _after(case, "unknown", "rules", self._unasked)
         opinion = self.opinions.recall(repo, case.failure)
         if opinion is None and self._questions < QUESTIONS_PER_RUN:
             self._questions += 1
