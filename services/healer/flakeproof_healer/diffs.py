@@ -43,7 +43,13 @@ def apply_patch(patch: bytes, files: Archive) -> Edits:
             if (content := files.read(path)) is not None:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 (folder / path).write_bytes(content)
-        git_apply(patch, folder)
+        try:
+            git_apply(patch, folder)
+        except BadInput as error:
+            with suppress(BadInput):
+                git_apply(patch, folder, "--check", "-R")
+                error = BadInput("the project already has this patch: give a copy without it")
+            raise error from None
         if any((folder / path).is_symlink() or files.is_behind_link(path) for path in paths):
             raise BadInput("the patch makes or follows a symbolic link")
         new = {p: (folder / p).read_bytes() if (folder / p).is_file() else None for p in paths}

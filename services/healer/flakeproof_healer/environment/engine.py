@@ -67,7 +67,11 @@ class Engine:
     def pinned(self, name: str) -> str:
         """The base image by its digest. One that never came from a registry has only an id."""
         if not self.image_id(name):
-            self._budget.wait_for(lambda: self._api.pull(name))
+            try:
+                self._budget.wait_for(lambda: self._api.pull(name))
+            except APIError as error:
+                advice = f"{name} could not be pulled; name another base with --base-image."
+                raise SandboxError(f"{advice}\n{error.explanation}") from None
         image = self._images.get(name).attrs
         return str([*(image.get("RepoDigests") or []), image["Id"]][0])
 

@@ -166,7 +166,8 @@ def read_events(events: Iterable[Mapping[str, Any]]) -> Run:
         except ValidationError:
             raise SandboxError("The sandbox sent a malformed result.") from None
         if event.missing:
-            raise SandboxError(f"{event.missing} is not installed where the tests run.")
+            advice = "Install the project's packages and browsers first."
+            raise SandboxError(f"{event.missing} is not installed where the tests run. {advice}")
         if event.listed:
             run.listed.append(event.listed)
         elif event.ended:
