@@ -9,7 +9,7 @@ from flakeproof_shared.symptoms import Symptom, symptom_of
 
 _ERROR_CHARS = 1000
 _FRAMES = 5
-_ONES = str.maketrans("023456789", "1" * 9)
+_ONES = bytes.maketrans(b"023456789", b"1" * 9)
 
 _VOLATILE = re.compile(
     r"""
@@ -137,4 +137,6 @@ def _steady_pieces(text: str) -> list[slice]:
 
 def _digits_alike(text: str) -> str:
     """Only `0x` tells one digit from another in `_VOLATILE`, and most failures differ in digits."""
-    return text if "0x" in text or "0X" in text else text.translate(_ONES)
+    if "0x" in text or "0X" in text or not text.isascii():
+        return text
+    return text.encode().translate(_ONES).decode()  # Several times quicker than `str.translate`.

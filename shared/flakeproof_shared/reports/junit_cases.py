@@ -49,7 +49,7 @@ class Cases:
 
     def fill(self, report: Report, producer: str) -> None:
         namesakes = any(len(cases) > 1 for cases in self._by_name.values())
-        if namesakes or producer == "vitest" or may_be_unsteady(self.roll):
+        if namesakes or producer == "vitest" or may_be_unsteady(tuple(self.roll)):
             keyed = [pair for name in self.roll for pair in self._named(name).items()]
             report.cases = [case for _, case in keyed]
             mark_suites_written_as_tests(report, producer)

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from flakeproof_shared.reports.report import Case
 
@@ -46,7 +47,9 @@ def steady(name: str) -> str:
     return _IDENTITY_HASH.sub(r"\1@…", _ADDRESS.sub("0x…", name))
 
 
-def may_be_unsteady(names: Collection[str]) -> bool:
+@lru_cache(maxsize=4)
+def may_be_unsteady(names: tuple[str, ...]) -> bool:
+    """A job's reports mostly have the same names."""
     together = "\n".join(names)
     return "" in names or any(cue in together for cue in _CUES)
 
@@ -58,7 +61,7 @@ def settle_names(cases: Sequence[Case], places: Iterable[Sequence[str]] = ()) ->
     parts that tell it from a namesake. Namesakes that are left are numbered in order.
     """
     names = [case.name for case in cases]
-    if may_be_unsteady(names):
+    if may_be_unsteady(tuple(names)):
         names = [steady(name) or "(unnamed)" for name in names]
     elif len(set(names)) == len(names):
         return

@@ -77,9 +77,9 @@ class Bus:
         self.call(lambda: queues.send(self.js, subject, body, tagged))
 
     def redact(self, texts: Sequence[str]) -> list[str]:
-        distinct = list(dict.fromkeys(text for text in texts if text))
-        cleaned = [text for batch in _batches(distinct) for text in self._redact(batch)]
-        lookup = {"": "", **dict(zip(distinct, cleaned, strict=True))}
+        lookup = dict.fromkeys(texts, "")
+        for batch in _batches(list(filter(None, lookup))):
+            lookup.update(zip(batch, self._redact(batch), strict=True))
         return [lookup[text] for text in texts]
 
     def why_held(self, image: bytes) -> str | None:
