@@ -56,7 +56,9 @@ def findings(run):
 
 
 @pytest.mark.parametrize("seed", [0, 3, 5, 6])
-def test_any_arrival_order_ends_as_a_scan_of_the_whole_history(seed, tmp_path):
+def test_any_arrival_order_ends_as_a_scan_of_the_whole_history(seed, tmp_path, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(scoring, "_MANY_TESTS", 1)
     parts = []
     for job in Simulation(seed, tests=36, pushes=60).jobs():
         bundle = read_upload(io.BytesIO(job.junit().encode()))
@@ -112,6 +114,27 @@ def test_a_crash_before_the_commit_sends_nothing_and_is_made_up_for(tmp_path, mo
     assert sent(database) == []
     scorer.judge(0)
     assert last_words(sent(database))[1] == {"t": "flaky"}
+
+
+@pytest.mark.parametrize("finisher", ["the same", "a replica", "a new process"])
+def test_a_large_incident_leaves_before_its_verdicts_and_they_follow(
+    finisher, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(scoring, "_MANY_TESTS", 20)
+    database = open_store(Settings(data_dir=tmp_path))
+    one, other = Scoring(database, Settings()), Scoring(database, Settings())
+    for run, body in enumerate(["", '<error message="Connection refused"/>']):
+        cases = "".join(f'<testcase name="t{n}">{body}</testcase>' for n in range(20))
+        bundle = read_upload(io.BytesIO(f"<testsuite>{cases}</testsuite>".encode()))
+        other.judge(0)
+        sent(database)
+        one.store(record("shop", bundle, str(run)))
+    assert not one.judge_one("shop", 0, send=lambda: 1 / 0)
+    assert [kind for kind, _ in sent(database)] == ["run", "incident"]
+    {"the same": one, "a replica": other}.get(finisher, Scoring(database, Settings())).judge(0)
+    one.judge(0)
+    [(kind, body)] = sent(database)
+    assert (kind, len(RunScored.parse(body).failures)) == ("scored", 20)
 
 
 def test_a_crash_after_the_commit_loses_no_message(tmp_path):

@@ -94,7 +94,7 @@ class _Scorer:
         """One repository at a time, so that messages and other repositories get their turn."""
         if repo := self.pace.next(began := time.monotonic()):
             correlation_id.set(self._last_cause.pop(repo, ""))
-            judged = self.scoring.judge_one(repo, time.time())
+            judged = self.scoring.judge_one(repo, time.time(), self._send)
             self.pace.judged(repo, began, time.monotonic(), failed=not judged)
             self._send()
 

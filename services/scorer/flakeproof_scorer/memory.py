@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from flakeproof_scorer.judge import Judge
+from flakeproof_scorer.judge import Changes, Judge
 from flakeproof_scorer.store import Progress, Store
 from flakeproof_shared.messages.runs import Failure, RunRecorded
 
@@ -31,13 +31,28 @@ class Loaded:
         self.progress = Progress()
         """As far as this copy has come."""
         self._texts = _Texts()
+        self.note_all_said()
+
+    def note_all_said(self) -> None:
+        self.unsaid = Changes(set(), set(), incidents=False)
+        self.fresh: set[str] = set()
+        """The runs with rows that nobody has judged."""
+        self._texts.at_hand = {}
+
+    def update(self) -> Changes:
+        """What has changed since all was last said."""
+        changes = self.judge.update()
+        changes.runs |= self.unsaid.runs
+        changes.tests |= self.unsaid.tests
+        self.unsaid = changes
+        return changes
 
     @contextmanager
     def caught_up(
         self, store: Store, judged: Progress, just_stored: list[RunRecorded]
-    ) -> Iterator[set[str]]:
-        """Read what is new, whoever stored it. Give the runs with rows that nobody has judged."""
-        texts, progress, fresh = self._texts, self.progress, set()
+    ) -> Iterator[None]:
+        """Read what is new, whoever stored it."""
+        texts, progress, fresh = self._texts, self.progress, self.fresh
         for row_id, part in store.parts_after(progress.part, just_stored):
             progress.part = row_id
             self.judge.add(part, partial(texts.of, row_id))
@@ -50,8 +65,8 @@ class Loaded:
             if row_id > judged.feedback:
                 fresh.add(getattr(feedback, "run_id", ""))
         progress.drops, texts.store = judged.drops, store
-        yield fresh
-        texts.store, texts.at_hand = None, {}
+        yield
+        texts.store = None
 
 
 class Memory:

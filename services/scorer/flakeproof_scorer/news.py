@@ -22,14 +22,21 @@ _WITHDRAWN = {
 }
 
 
-def of_changes(said: Said, judge: Judge, changes: Changes, settled: set[str]) -> Iterator[Message]:
-    """An incident goes before the verdicts and statuses of its thousands of tests."""
+def of_changes(
+    said: Said, judge: Judge, changes: Changes, settled: set[str], in_brief: bool
+) -> Iterator[Message]:
+    """An incident goes before the verdicts and statuses of its thousands of tests.
+
+    `in_brief` leaves those out.
+    """
     runs = {digest(run_id): JudgedRun(judge, run_id) for run_id in sorted(changes.runs - settled)}
     totals = {key: digest(run.counted().model_dump_json()) for key, run in runs.items()}
     for key, revision in said.revise("run", totals).items():
         yield runs[key].counted(revision)
     if changes.incidents:
         yield from _of_incidents(said, judge, settled)
+    if in_brief:
+        return
     for key, revision in said.revise("verdict", {k: run.gist() for k, run in runs.items()}).items():
         yield runs[key].scored(revision)
     yield from of_statuses(said, {test: judge.assessments[test] for test in changes.tests})

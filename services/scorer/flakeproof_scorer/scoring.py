@@ -1,6 +1,7 @@
 """Stores the parts of runs, then judges them and queues the news in one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from prometheus_client import Counter
@@ -25,6 +26,8 @@ KEPT_FAILURES = 1_000_000
 _FEWEST_KEPT_RUNS = 10
 # Old runs go many at a time, since all the rest is then judged afresh.
 _SLACK = 1.1
+# The verdicts of so many tests take long enough to write that their incident should not wait.
+_MANY_TESTS = 5000
 _AGED_OUT = {
     "status": "healthy",
     "since": None,
@@ -61,9 +64,12 @@ class Scoring:
         for repo in due_repos(self.database, now):
             self.judge_one(repo, now)
 
-    def judge_one(self, repo: str, now: float) -> bool:
+    def judge_one(self, repo: str, now: float, send: Callable[[], None] = lambda: None) -> bool:
+        """`send` is called if there is news that should leave before the rest is queued."""
         try:
-            self._judge(repo, now)
+            if not self._judge(repo, now, may_put_off=True):
+                send()
+                self._judge(repo, now, may_put_off=False)
         except Stopped:
             raise
         except Exception:
@@ -73,34 +79,48 @@ class Scoring:
             return False
         return True
 
-    def _judge(self, repo: str, now: float) -> None:
+    def _judge(self, repo: str, now: float, may_put_off: bool) -> bool:
+        """Whether all was said. If not, the tables still show the same rows as not judged."""
         just_stored, self._just_stored = self._just_stored, []
         with self.database.writing(repo) as connection:
             store = Store(self.database, connection, repo)
             progress = store.progress()
             if progress.due is None or progress.due > now:
-                return  # Another replica has seen to it.
+                return True  # Another replica has seen to it.
             # Out of memory until the commit: after a rollback it would be ahead of the tables.
             loaded = self.memory.take(repo)
             if loaded is None or loaded.progress.drops != progress.drops:
                 loaded = Loaded(Judge(repo, self.settings))
-            with loaded.caught_up(store, progress, just_stored) as fresh:
+            with loaded.caught_up(store, progress, just_stored):
                 judge, said = loaded.judge, Said(store, progress.turn + 1, progress.drops)
-                changes, runs = judge.update(), judge.timeline.run_ids()
+                changes, runs = loaded.update(), judge.timeline.run_ids()
                 if loaded.progress.turn != progress.turn:
                     _add_what_others_said(changes, judge, said, loaded.progress.turn)
                 # Once runs before them are gone, the oldest lack evidence: their verdicts stand.
-                settled = set(runs[: len(runs) // 2] if progress.drops else ()) - fresh
-                store.queue(news.of_changes(said, judge, changes, settled))
-            entries = judge.quarantine(now)
-            store.queue(news.of_quarantine(said, entries, now))
-            expiries = [min(entry.expires.timestamp(), now + DAY) for entry in entries]
-            loaded.progress.turn, loaded.progress.due = said.turn, min(expiries, default=None)
-            if len(runs) > self._kept(judge, runs, _SLACK):
-                _drop(store, said, judge, set(runs[: -self._kept(judge, runs, 1)]))
-                loaded.progress.drops, loaded.progress.due = progress.drops + 1, 0
-            store.save(loaded.progress)
+                settled = set(runs[: len(runs) // 2] if progress.drops else ()) - loaded.fresh
+                puts_off = may_put_off and changes.incidents and len(changes.tests) >= _MANY_TESTS
+                store.queue(news.of_changes(said, judge, changes, settled, in_brief=puts_off))
+            loaded.progress.turn = said.turn
+            if puts_off:
+                store.save(replace(progress, turn=said.turn))
+            else:
+                self._finish(store, said, loaded, runs, now)
         self.memory.keep(repo, loaded)
+        return not puts_off
+
+    def _finish(
+        self, store: Store, said: Said, loaded: Loaded, runs: list[str], now: float
+    ) -> None:
+        judge, progress = loaded.judge, loaded.progress
+        entries = judge.quarantine(now)
+        store.queue(news.of_quarantine(said, entries, now))
+        expiries = [min(entry.expires.timestamp(), now + DAY) for entry in entries]
+        progress.due = min(expiries, default=None)
+        if len(runs) > self._kept(judge, runs, _SLACK):
+            _drop(store, said, judge, set(runs[: -self._kept(judge, runs, 1)]))
+            progress.drops, progress.due = progress.drops + 1, 0
+        store.save(progress)
+        loaded.note_all_said()
 
     def _kept(self, judge: Judge, runs: list[str], slack: float) -> int:
         """How many of the latest runs are within the limits."""
