@@ -7,10 +7,15 @@ from collections.abc import Collection, Sequence
 from flakeproof_healer.java.project import Project
 from flakeproof_healer.java.source import find, is_test, name_of
 
-_VERBS = rb"set|put|add|regist|enable|disable|clear|reset|remove|init|config|install|load|use"
-_WRITE = re.compile(
-    rb"\b([A-Z]\w*)((?:\.\w+(?:\(\))?)*?\.(?:\w+\s*[-+|&]?=(?!=)|(?:%s)\w*\s*\())" % _VERBS
+_VERBS = (
+    rb"(?:un|de|re)?(?:set|put|add|regist|enable|disable|clear|remove|init|config|install|load"
+    rb"|use|subscribe|bind|delete)"
 )
+_WRITE = re.compile(
+    rb"\b(\w+)((?:\.\w+(?:\(\))?){0,8}?\.(?:\w+\s*[-+|&]?=(?!=)|(?:%s)\w*\s*\())" % _VERBS
+)
+# Such as `registry = Registry.getInstance();`
+_ALIAS = re.compile(rb"\b(\w+)\s*=\s*([A-Z]\w*)(?:\.\w+(?:\(\))?)+\s*;")
 _JDK = (b"System", b"Locale", b"TimeZone")
 
 
@@ -21,16 +26,19 @@ def suspects(project: Project, tests: Sequence[str], loaded: Collection[str]) ->
     for test in tests:
         by_file.setdefault(project.path_of(test.partition("#")[0]), []).append(test)
 
-    def writes(code: bytes) -> set[bytes]:
-        return {owner + rest for owner, rest in _WRITE.findall(code) if owner in names}
+    def writes(code: bytes, aliases: dict[bytes, bytes]) -> set[bytes]:
+        found = ((aliases.get(name, name), rest) for name, rest in _WRITE.findall(code))
+        return {owner + rest for owner, rest in found if owner in names}
 
     seen: Counter[bytes] = Counter()
     ranks: dict[str, int] = {}
     for path, own in by_file.items():
-        if not path or not (in_file := writes(project.read(path))):
+        content = project.read(path) if path else b""
+        aliases = {name: owner for name, owner in _ALIAS.findall(content) if owner in names}
+        if not path or not (in_file := writes(content, aliases)):
             continue
         declared = filter(is_test, find(project.source(path).root, "method_declaration"))
-        direct = {name_of(method): writes(method.text or b"") for method in declared}
+        direct = {name_of(method): writes(method.text or b"", aliases) for method in declared}
         # What a fixture or a helper writes, any one of the tests will show.
         shared = in_file.difference(*direct.values())
         for test in own:
