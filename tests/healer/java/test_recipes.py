@@ -22,17 +22,18 @@ FILES = {
         public class Rates {
             public static Mode mode = Mode.NET;
             private static String unit = "kg";
-            private static int calls;
+            private static List<String> seen;
             private static final Rates ONE = new Rates();
             private final Map<String, Mode> table = new HashMap<>();
 
             public static Rates getInstance() { return ONE; }
             public Map<String, Mode> table() { return table; }
             public void clearTable() { table.clear(); }
+            public void resetSeen() { seen = null; }
             public static void useUnit(String name) { unit = name; }
         }
         """,
-    "src/main/java/shop/Mode.java": "package shop; public enum Mode { NET }",
+    "src/main/java/shop/Mode.java": "package shop; enum Mode { NET; private static int calls; }",
     TEST: b"package checks;\r\n\r\nimport junit.framework.TestCase;\r\n\r\n"
     b"public class RateTest extends TestCase\r\n{\r\n\t// caf\xe9\r\n"
     b"\tpublic void testRate()\r\n\t{\r\n\t\trate();\r\n\t}\r\n}\r\n",
@@ -50,7 +51,8 @@ def rates(tmp_path_factory):
     [
         ("field", "shop.Rates#mode", "", f"`shop.Rates`.mode = {SAVED};"),
         ("field", "shop.Rates#unit", "", '`shop.Rates`.useUnit("kg");'),
-        ("field", "shop.Rates#calls", "0", "field.set(null, 0);"),
+        ("field", "shop.Mode#calls", "0", "field.set(null, 0);"),
+        ("field", "shop.Rates#seen", "null", "`shop.Rates`.getInstance().resetSeen();"),
         ("map", "shop.Rates#ONE.table", "empty", "`shop.Rates`.getInstance().clearTable();"),
         ("map", "shop.Rates#ONE.table", "", f"`shop.Rates`.getInstance().table().putAll({SAVED});"),
         ("jvm", "locale", "", f"`java.util.Locale`.setDefault({SAVED});"),

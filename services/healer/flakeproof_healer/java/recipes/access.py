@@ -10,6 +10,7 @@ from flakeproof_healer.java.source import (
     Source,
     field_named,
     find,
+    members,
     methods,
     modifiers,
     name_of,
@@ -47,15 +48,30 @@ class Holder:
             for method in methods(self.owner)
             if self.code is not None
             and "private" not in modifiers(method)
-            and ("static" in modifiers(method)) == self.is_class
+            and (("static" in modifiers(method)) == self.is_class or self._singleton())
         ]
+
+    def callee(self, method: Node) -> str:
+        is_indirect = self.is_class and "static" not in modifiers(method)
+        return self.dot(f"{self._singleton()}." * is_indirect + name_of(method))
+
+    def _singleton(self) -> str:
+        """How a class hands out the instance whose methods work on its static fields."""
+        for member in [*methods(self.owner), *members(self.owner, "field_declaration")]:
+            is_offered = modifiers(member).keys() & {"static", "private"} == {"static"}
+            if self.is_class and is_offered and part(member, "type") == name_of(self.owner):
+                if field := member.child_by_field_name("declarator"):
+                    return name_of(field)
+                if not parameters(member):
+                    return f"{name_of(member)}()"
+        return ""
 
     def dot(self, member: str) -> str:
         return f"{self.code}.{member}" if self.code else member
 
     def reads(self) -> list[str]:
         getters = [
-            self.dot(f"{name_of(method)}()")
+            f"{self.callee(method)}()"
             for method in self.callable_methods()
             if not parameters(method) and self._returns_it(method)
         ]
@@ -64,7 +80,7 @@ class Holder:
     def writes(self) -> list[str]:
         """Each has `{}` for the value."""
         setters = [
-            self.dot(f"{name_of(method)}({{}});")
+            f"{self.callee(method)}({{}});"
             for method in self.callable_methods()
             if len(parameters(method)) == 1 and self._assigns_it(method)
         ]

@@ -191,7 +191,7 @@ def _emptied(change: Change, code: str) -> str:
 def _resets(way: list[Holder]) -> Iterator[Undo]:
     """Methods that take nothing, named like a reset. Those that use the field come first."""
     found = [
-        (holder.name not in variables(method), -depth, holder.dot(name_of(method)), method)
+        (holder.name not in variables(method), -depth, holder.callee(method), method)
         for depth, holder in enumerate(way)
         for method in holder.callable_methods()
         if not parameters(method) and _RESETS.fullmatch(name_of(method))
