@@ -48,6 +48,8 @@ class Probing:
         self._is_warm_sound = True
         self._alone: dict[str, str] = {}
         """The outcomes by themselves, in new JVMs, of the first test and of those seen to fail."""
+        self._traceless: set[tuple[str, ...]] = set()
+        """Edits and orders that were seen to leave nothing behind in the JDK."""
 
     def include(self, owner: str) -> None:
         """Surefire runs a class that is named, even if its patterns leave it out."""
@@ -99,10 +101,12 @@ class Probing:
         if "fault" not in extras and (is_doubted or run.test in self._alone):
             if run.test not in self._alone:
                 self._alone[run.test] = self._run(alone, {}, {}, warm=False).last.outcome
-            if answer.last.outcome != (usual := self._alone[run.test]):
+            usual, tests = self._alone[run.test], (_key(edits), *run.order)
+            if answer.last.outcome != usual and (is_alone or tests not in self._traceless):
                 # The JDK itself may have kept something of this trial, or of an earlier one.
                 again = answer if is_alone else self._run(alone, {}, {}, warm=True)
                 self._is_warm_sound = again.last.outcome == usual
+                self._traceless.add(tests)
         return answer if self._is_warm_sound else send(warm=False)
 
     def _run(
