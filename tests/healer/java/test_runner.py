@@ -26,6 +26,7 @@ ODD = {
         public class Rate {
             public static int percent = 5;
             public static void reset() { }
+            static java.util.Set<String> codes = new java.util.HashSet<>();
         }
         """,
     "core/src/test/java/shop/OddTest.java": """
@@ -44,6 +45,11 @@ ODD = {
                 Rate.reset();
             }
             @Test public void needsTheRaisedRate() { assertEquals(9, Rate.percent); }
+            @Test public void hasNoCodes() { assertTrue(Rate.codes.isEmpty()); }
+            @Test public void addsACode() {
+                Rate.codes = new java.util.HashSet<>();
+                Rate.codes.add("sale");
+            }
             @Test public void checksEach() {
                 java.util.List.of(1, 2).forEach(number -> assertTrue(number > 0));
             }
@@ -99,6 +105,14 @@ def test_a_reset_that_misses_a_field_is_the_products_fault(runner):
     assert (
         fault == "reset() at core/src/main/java/shop/Rate.java:4 does not reset shop.Rate.percent"
     )
+
+
+def test_the_line_that_is_named_gave_the_state_its_last_value(runner):
+    found = runner.explain(
+        Finding("polluted", odd("addsACode", "hasNoCodes"), odd("hasNoCodes")), {}
+    )
+    path, line = found.changed_at.split(":")
+    assert "codes.add" in found.basis.read(path).decode().splitlines()[int(line) - 1]
 
 
 def test_a_field_that_a_brittle_test_now_sets_is_put_back(runner):

@@ -88,7 +88,7 @@ class Situation:
 
     @property
     def changed_at(self) -> str | None:
-        stacks = [stack for change in self.changes for stack in change.sites]
+        stacks = [stack for change in self.changes for stack in change.sites[-1:]]
         stacks += [self.failure.places] if self.finding.condition else []
         found = sites(self.basis, stacks[0]) if stacks else []
         return ", through ".join(dict.fromkeys(map(str, [*found[-1:], *found[:1]]))) or None

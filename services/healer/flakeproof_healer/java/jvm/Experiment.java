@@ -38,7 +38,7 @@ final class Experiment {
       if (id.startsWith("property ")) cells.add(property(id.substring(9)));
       if (id.startsWith("file ")) cells.add(file(id.substring(5)));
     }
-    for (Cell cell : cells) if (isAsked("trace", cell)) traced.put(cell, cell.was);
+    for (Cell cell : cells) if (isAsked("trace", cell)) traced.put(cell, withSize(cell.was));
   }
 
   static synchronized void trace(boolean isAfter) {
@@ -46,12 +46,20 @@ final class Experiment {
     String here = Session.places(new Throwable().getStackTrace());
     for (Map.Entry<Cell, Object> last : traced.entrySet()) {
       Cell cell = last.getKey();
-      Object now = cell.now();
+      Object now = withSize(cell.now());
       if (!cell.same(last.setValue(now), now)) {
         Session.tell("traced", cell.kind + " " + cell.name, "places", isAfter ? here : lastPlaces);
       }
     }
     lastPlaces = here;
+  }
+
+  /** A test may give a field a new, harmless table, and only then spoil that. */
+  private static Object withSize(Object value) {
+    if (value == null || value.getClass().getClassLoader() != null) return value;
+    Object items = value instanceof Map ? ((Map<?, ?>) value).keySet() : value;
+    if (!(items instanceof Collection)) return value;
+    return new Cell.Contents(new Object[] {value, ((Collection<?>) items).size()});
   }
 
   static void intervene() {
