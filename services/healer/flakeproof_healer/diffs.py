@@ -46,10 +46,11 @@ def apply_patch(patch: bytes, files: Archive) -> Edits:
         try:
             git_apply(patch, folder)
         except BadInput as error:
-            with suppress(BadInput):
+            try:
                 git_apply(patch, folder, "--check", "-R")
-                error = BadInput("the project already has this patch: give a copy without it")
-            raise error from None
+            except BadInput:
+                raise error from None
+            raise BadInput("the project already has this patch: give a copy without it") from None
         if any((folder / path).is_symlink() or files.is_behind_link(path) for path in paths):
             raise BadInput("the patch makes or follows a symbolic link")
         new = {p: (folder / p).read_bytes() if (folder / p).is_file() else None for p in paths}
