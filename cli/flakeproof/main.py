@@ -47,7 +47,7 @@ COMMANDS = {
     "backfill": "fetch past reports and logs from GitHub Actions",
     "spend": "show what the model has cost",
     "feedback": "correct a verdict, or say that a fix was merged",
-    "dead-letters": "list or replay the messages that could not be handled",
+    "dead-letters": "list, replay or drop the messages that could not be handled",
     "restored": "make databases from a backup safe to start on",
     "doctor": "check the set-up",
 }

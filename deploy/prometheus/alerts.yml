@@ -38,7 +38,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'Messages that could not be handled: {{ $value }}'
-          action: '`flakeproof dead-letters list` gives the reasons.'
+          action: '`flakeproof dead-letters list` gives the reasons. Then `replay` or `drop` them.'
 
       - alert: FlakeproofOutputHeld
         expr: sum by (item) (increase(flakeproof_held_total[30m])) > 0

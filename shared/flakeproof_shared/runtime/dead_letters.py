@@ -75,10 +75,7 @@ async def letters(js: JetStreamContext) -> AsyncIterator[DeadLetter]:
 
 async def replay(js: JetStreamContext, letter_id: int) -> None:
     """Send the message to its service again, and only then forget the letter."""
-    try:
-        stored = await js.get_msg(DEAD.stream, letter_id)
-    except NotFoundError:
-        raise BadInput(f"there is no dead letter {letter_id}") from None
+    stored = await _stored(js, letter_id)
     try:
         letter = await queues.open_body(js, DEAD, stored.data or b"", stored.headers or {})
     except Released:
@@ -95,5 +92,17 @@ async def replay(js: JetStreamContext, letter_id: int) -> None:
                 )
             subject = subjects.OUTBOUND + subject.removeprefix(subjects.PUBLIC)
         await queues.send(js, subject, body, original["headers"])
+    await drop(js, letter_id)
+
+
+async def drop(js: JetStreamContext, letter_id: int) -> None:
+    stored = await _stored(js, letter_id)
     await js.delete_msg(DEAD.stream, letter_id)
     await queues.release(js, DEAD, stored.headers or {})
+
+
+async def _stored(js: JetStreamContext, letter_id: int) -> api.RawStreamMsg:
+    try:
+        return await js.get_msg(DEAD.stream, letter_id)
+    except NotFoundError:
+        raise BadInput(f"there is no dead letter {letter_id}") from None
