@@ -150,7 +150,10 @@ def test_a_malformed_message_is_dead_lettered_and_blocks_nothing(server):
     now = server.dead_letters()
     assert letters[2] not in now
     assert now[-1]["reason"] == letters[2]["reason"]
-    assert server.run("dead-letters", "replay", letters[2]["id"]).returncode == 2
+    ids = [each["id"] for each in letters]
+    assert server.run("dead-letters", "drop", *ids).returncode == 2
+    assert server.run("dead-letters", "drop", *ids[:2]).returncode == 0
+    assert server.dead_letters() == [each for each in now if each["id"] not in ids[:2]]
 
 
 @pytest.mark.parametrize(
@@ -163,6 +166,8 @@ def test_a_malformed_message_is_dead_lettered_and_blocks_nothing(server):
         ("reports", b"<testsuite/>", {"repo": "r", "job": "a\r\nx: y"}, 400, "job"),
         ("reports", b"<testsuite/>", {"repo": "r", "timestamp": "noon"}, 400, "timestamp"),
         ("results", b"{}", {"repo": "r"}, 400, "run_id"),
+        ("results", b"{}", {"repo": "r", "commit": "c"}, 400, "go in the body"),
+        ("drafts", b"{}", {"repo": "r"}, 422, "Content-Type"),
     ],
 )
 def test_the_api_refuses_with_the_cause(server, route, body, query, status, cause):

@@ -100,11 +100,19 @@ async def _explain(request: Request, error: Exception) -> Response:
         status, problem, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
         # FastAPI's own answer would quote the input.
-        problems = [f"{each['loc'][-1]!s:.40}: {each['msg']}" for each in error.errors()[:3]]
+        problems = map(_what_is_wrong, error.errors()[:3])
         status, problem = 422, "; ".join(problems).encode(errors="replace").decode()
     if request.url.path.startswith("/api/"):
         return JSONResponse({"detail": problem}, status, headers)
     return error_page(status, problem, headers)
+
+
+def _what_is_wrong(problem: Mapping[str, Any]) -> str:
+    if problem["type"] == "json_invalid":
+        return "the body is not valid JSON"
+    if len(problem["loc"]) == 1:
+        return "the body must be a JSON object, sent with Content-Type: application/json"
+    return f"{'.'.join(map(str, problem['loc'][1:])):.60}: {problem['msg']}"
 
 
 def _with_headers(app: ASGIApp) -> ASGIApp:

@@ -60,6 +60,8 @@ def upload_routes(js: JetStreamContext) -> APIRouter:
     @router.post("/results", status_code=202, openapi_extra=_OF_AN_EVENT)
     async def upload_results(request: Request, repo: Repo) -> Accepted:
         """The body has the run's details, and `results` or one test's `name` and `outcome`."""
+        if request.query_params.keys() - {"repo"}:
+            raise BadInput("the only parameter is repo; the run's details go in the body")
         subject = subjects.for_repo(subjects.RESULTS, repo)
         async with _body(request) as body:
             await asyncio.to_thread(ResultsReported.read, body)
