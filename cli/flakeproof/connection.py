@@ -16,6 +16,8 @@ from flakeproof_shared.settings import Settings
 if TYPE_CHECKING:
     from nats.aio.client import Client
 
+    from flakeproof_api.access.tokens import Tokens
+
 CONNECTION_FILE = "connection.json"
 SECRETS_FILE = "secrets.json"
 TLS_FAILED = "TLS failed; a private authority's certificate goes in FLAKEPROOF_TLS_CA"
@@ -44,16 +46,29 @@ def api_of(settings: Settings, to_review: bool = False) -> tuple[str, str]:
     if settings.token or url != local["url"]:
         return url, settings.secret("token")
     if to_review:
-        from flakeproof_api.access.tokens import Tokens
-
-        return url, Tokens(settings).lend()
+        return url, tokens_of(settings).lend()
     return url, local["token"]
 
 
 def sign_in_link(settings: Settings, url: str, name: str | None = None) -> str:
-    from flakeproof_api.access.tokens import OWNER, Tokens
+    from flakeproof_api.access.tokens import OWNER
 
-    return f"{url.rstrip('/')}/sign-in?code={Tokens(settings).link(name or OWNER)}"
+    return f"{url.rstrip('/')}/sign-in?code={tokens_of(settings).link(name or OWNER)}"
+
+
+def tokens_of(settings: Settings) -> "Tokens":
+    from flakeproof_api.access.tokens import Tokens
+
+    require_servers_database(settings)
+    return Tokens(settings)
+
+
+def require_servers_database(settings: Settings) -> None:
+    """Or a command would seem to work, on files that the local server never reads."""
+    path = settings.data_dir / CONNECTION_FILE
+    is_on_postgres = path.exists() and read_private(path).get("database") == "postgres"
+    if is_on_postgres and not settings.database_url:
+        raise BadInput("the server's state is in PostgreSQL; set FLAKEPROOF_DATABASE_URL here too")
 
 
 def local_server(settings: Settings, instead: str) -> dict[str, Any]:
@@ -92,6 +107,8 @@ async def nats_of(settings: Settings) -> AsyncIterator["Client"]:
     try:
         yield client
     except nats.errors.Error as error:
+        if any("permissions violation" in str(each) for each in errors):
+            raise BadInput("the user in FLAKEPROOF_NATS_URL may not do this; `admin` may") from None
         raise BadInput(f"{error}; has a flakeproof service run on this server?") from None
     finally:
         await client.close()

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from flakeproof.main import COMMANDS, main
+from flakeproof_shared.private_files import write_private
 from tests.support.processes import flakeproof, free_port
 from tests.support.reports import junit, write_run
 
@@ -160,3 +161,12 @@ def test_heavy_imports_load_only_where_they_are_used(module, unwanted):
     code = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert set(loaded) & {"anthropic", *unwanted.split()} == set()
+
+
+@pytest.mark.parametrize("words", ["token revoke owner", "review approve a1", "incidents sync"])
+def test_a_command_will_not_use_sqlite_beside_a_server_on_postgres(words, tmp_path, capsys):
+    server = {"url": "http://127.0.0.1:1", "token": "t", "database": "postgres"}
+    write_private(tmp_path / "connection.json", json.dumps(server))
+    assert main([*words.split(), "--data-dir", str(tmp_path)]) == 2
+    assert "FLAKEPROOF_DATABASE_URL" in capsys.readouterr().err
+    assert list(tmp_path.glob("*.db")) == []

@@ -17,6 +17,7 @@ from flakeproof.connection import (
     has_server,
     local_server,
     nats_of,
+    require_servers_database,
 )
 from flakeproof.stack import SERVICES
 from flakeproof.stack.nats_server import find_nats_server
@@ -112,6 +113,10 @@ def _model(settings: Settings) -> str:
 
 
 def _database(settings: Settings) -> str:
+    try:
+        require_servers_database(settings)
+    except BadInput as error:
+        raise _Off(str(error)) from None
     if not settings.database_url:
         raise _Off(f"no FLAKEPROOF_DATABASE_URL; state is in SQLite, in {settings.data_dir}")
     from sqlalchemy.exc import SQLAlchemyError

@@ -1,14 +1,14 @@
 """flakeproof incidents sync|search|show|link"""
 
 import argparse
-import re
 import time
 
-from flakeproof.connection import add_data_dir_flag, add_repo_flag
+from flakeproof.connection import add_data_dir_flag, add_repo_flag, require_servers_database
 from flakeproof.terminal import complain, plain, print_json, progress, say
 from flakeproof_dispatcher.incidents.index import Index, Issue
 from flakeproof_shared.documents import shortened
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.identity import is_id
 from flakeproof_shared.private_files import read_private
 from flakeproof_shared.settings import Settings, load_settings
 
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(data_dir=args.data_dir)
+    require_servers_database(settings)
     index = Index(settings)
     if args.action != "sync" and not index.progress().source:
         raise BadInput("the index is empty; `flakeproof incidents sync` fills it")
@@ -97,8 +98,7 @@ def _link(index: Index, settings: Settings, args: argparse.Namespace) -> int:
     from flakeproof.querying import Reader
 
     repo = context_of(args).repo
-    is_id = re.fullmatch("[0-9a-f]{16}", args.test)  # An id needs no server.
-    test_id = args.test if is_id else Reader.of(settings, repo).test(args.test).test_id
+    test_id = args.test if is_id(args.test) else Reader.of(settings, repo).test(args.test).test_id
     index.link(repo, test_id, args.key, undo=args.remove)
     if args.json:
         print_json({"repo": repo, "test_id": test_id, "keys": index.links(repo).get(test_id, [])})

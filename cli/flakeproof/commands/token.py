@@ -5,7 +5,13 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from flakeproof.connection import SECRETS_FILE, add_data_dir_flag, local_server, sign_in_link
+from flakeproof.connection import (
+    SECRETS_FILE,
+    add_data_dir_flag,
+    local_server,
+    sign_in_link,
+    tokens_of,
+)
 from flakeproof.terminal import plain, print_json, progress, say
 from flakeproof_api.access.grants import Scope
 from flakeproof_api.access.tokens import DEFAULT, Tokens
@@ -49,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         link = sign_in_link(settings, url, args.name)
         _tell(args, {"link": link}, link, "It works once, within an hour.")
         return 0
-    tokens = Tokens(settings)
+    tokens = tokens_of(settings)
     if args.action == "create":
         if args.days is not None and not 0 < args.days <= _MOST_DAYS:
             raise BadInput(f"--days is from 1 to {_MOST_DAYS}")

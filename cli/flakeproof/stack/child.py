@@ -1,6 +1,7 @@
 """One supervised process."""
 
 import ctypes
+import json
 import os
 import shutil
 import signal
@@ -50,7 +51,10 @@ class Child:
         return self.process.poll() if self.process else None
 
     def last_words(self) -> str:
-        return self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        line = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+        with suppress(ValueError, LookupError, TypeError):
+            return str(json.loads(line)["event"])
+        return line
 
     def tend(self) -> str | None:
         """Restart it if it has died, ever more slowly if it keeps dying. Return any news."""

@@ -20,12 +20,13 @@ from flakeproof.stack import SERVICES
 from flakeproof.stack.child import Child, stop_all
 from flakeproof.stack.nats_server import configuration, find_nats_server
 from flakeproof.stack.nats_users import ADMIN, CI, OPS, USERS
+from flakeproof.terminal import progress
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.private_files import private_folder, read_private, write_private
 from flakeproof_shared.secret_settings import SECRETS, WRITE_CREDENTIALS
 
 HOST = "127.0.0.1"
-_START_SECONDS = 120
+_START_SECONDS, _QUIET_SECONDS = 120, 10
 _STOP_SECONDS = 12
 
 
@@ -129,6 +130,7 @@ def _plan(data_dir: Path, api_port: int, environment: Mapping[str, str]) -> Stac
         "nats_url": urls[ADMIN],
         "ci_nats_url": urls[CI],
         "ops_nats_url": urls[OPS],
+        "database": "postgres" if any(database.values()) else "sqlite",
         "metrics": [f"http://{HOST}:{ports[name]}/metrics" for name in SERVICES],
     }
     nats = Child("nats", [nats_server, "--config", str(config)], common, logs / "nats.log")
@@ -178,8 +180,11 @@ def _listens(port: int) -> bool:
 
 
 def _wait_for(child: Child, ready: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _START_SECONDS
+    began, told = time.monotonic(), ""
     while not ready():
-        if child.exit_code is not None or time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if child.exit_code is not None or waited > _START_SECONDS:
             raise BadInput(f"{child.name} did not start: {child.last_words()} (see {child.log})")
+        if waited > _QUIET_SECONDS and not told and child.last_words().startswith("waiting"):
+            progress(told := f"{child.name} is {child.last_words()}")
         time.sleep(0.05)

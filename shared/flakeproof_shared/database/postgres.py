@@ -49,6 +49,7 @@ _REFUSALS = {
     "pg_hba": "its pg_hba.conf does not let this client in",
     "does not exist": "the database, the user or a certificate does not exist",
     "certificate": "a certificate is not accepted",
+    "does not support SSL": "it offers no TLS, which sslmode asks for",
     "too many": "it is out of connections",
     "slots": "it is out of connections",
     "": "no connection to it",
