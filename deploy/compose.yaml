@@ -131,6 +131,8 @@ services:
     environment:
       GF_PATHS_PROVISIONING: /etc/flakeproof/grafana/provisioning
       GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+      GF_ANALYTICS_CHECK_FOR_PLUGIN_UPDATES: "false"
       FLAKEPROOF_DASHBOARDS: /etc/flakeproof/grafana/dashboards
       PROMETHEUS_URL: http://prometheus:9090
     volumes: ["./grafana:/etc/flakeproof/grafana:ro", "grafana:/var/lib/grafana"]
