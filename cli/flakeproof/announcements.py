@@ -4,6 +4,7 @@ from flakeproof import rows
 from flakeproof.rows import Row
 from flakeproof.terminal import plain, say
 from flakeproof_shared.messages.actions import ActionChanged
+from flakeproof_shared.messages.advice import ResultsRecorded, TestsNamed
 from flakeproof_shared.messages.base import Announcement
 from flakeproof_shared.messages.logs import LogJudged
 from flakeproof_shared.messages.quarantine import QuarantineProposed
@@ -26,6 +27,8 @@ class Feed:
         """The first and the highest that were shown of each run."""
 
     def show(self, message: Announcement) -> None:
+        if isinstance(message, ResultsRecorded | TestsNamed):  # Only ids and names, for programs.
+            return
         if not isinstance(message, VerdictIssued):
             show(message)
             return

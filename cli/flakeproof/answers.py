@@ -22,7 +22,8 @@ def row_of(item: Record) -> Row:
                 item.outcome, _run(item), ", ".join(facts), evidence="; ".join(item.unreadable)
             )
         case views.Failure():
-            where = ", ".join(filter(None, [_run(item), item.job, item.variant]))
+            again = f"attempt {item.attempt}" * (item.attempt > 1)
+            where = ", ".join(filter(None, [_run(item), item.job, item.variant, again]))
             return Row(item.verdict, item.name, where, first_line(item.message))
         case views.Flake():
             cost = f"builds failed: {item.builds_failed}; minutes lost: {item.minutes_lost:g}"
@@ -49,7 +50,7 @@ def row_of(item: Record) -> Row:
         case views.ServiceHealth():
             return Row(item.state, item.service, f"backlog: {item.backlog}" if item.backlog else "")
         case Outage():
-            reach = f"{item.tests} tests in {item.runs} runs, from run {item.first_run}"
+            reach = f"tests: {item.tests}; runs: {item.runs}, from run {item.first_run}"
             return Row(item.state, item.dependency, reach, first_line(item.message))
         case Slowdown():
             shift = f"from {item.before:g} s to {item.after:g} s, at {item.commit[:10]}"
@@ -96,7 +97,7 @@ def rows_of_test(test: views.TestDetail, history: list[views.Result]) -> list[Ro
         head = head._replace(message=f"flake probability {test.flake_probability:.1%}")
     shown = [head._replace(strip=tuple(marks)[::-1], evidence=evidence)]
     for each in test.signatures:
-        facts = f"{each.failures} times, last in {_run(each.latest)}"
+        facts = f"failures: {each.failures}, the last in {_run(each.latest)}"
         shown.append(Row(each.latest.verdict, first_line(each.latest.message), facts))
     shown += [rows.of_entry(test.quarantine)] if test.quarantine else []
     return shown + ([row_of(test.root_cause)] if test.root_cause else [])

@@ -60,7 +60,7 @@ def pieces(text: str) -> Iterator[tuple[str, bool]]:
     for number, (is_risky, group) in enumerate(groups):
         stretch = " ".join(word for word, _ in group)
         # The full stop after a name is the sentence's.
-        stop = stretch[-1] if is_risky and re.search(r"\w[.,]$", stretch) else ""
+        stop = stretch[-1] if is_risky and re.search(r"\w[.,;:]$", stretch) else ""
         parts = [(" " * bool(number), False), (stretch.removesuffix(stop), is_risky), (stop, False)]
         yield from (part for part in parts if part[0])
 

@@ -102,6 +102,8 @@ def _list(reviewer: Reviewer, args: argparse.Namespace) -> None:
 
 def _show(action: ActionDetail, args: argparse.Namespace) -> None:
     content = action.content
+    if args.images and not content.baselines:
+        raise BadInput("that action has no images")
     for number, baseline in enumerate(content.baselines if args.images else (), 1):
         args.images.mkdir(parents=True, exist_ok=True)
         for name in ("before", "after", "difference"):

@@ -11,6 +11,7 @@ from flakeproof.following import follow
 from flakeproof.stack.signals import interrupt_once
 from flakeproof.terminal import print_json, progress
 from flakeproof_shared import subjects
+from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.public import KINDS
 from flakeproof_shared.runtime.queues import PUBLIC
 from flakeproof_shared.settings import load_settings
@@ -32,6 +33,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 async def _follow(args: argparse.Namespace) -> None:
+    if args.kind in ("results", "names") and not args.json:
+        raise BadInput(f"{args.kind} are for programs; add --json")
     prefix = f"{subjects.PUBLIC}.{'*' if args.kind == 'all' else args.kind}"
     subject = subjects.for_repo(prefix, args.repo) if args.repo else f"{prefix}.*"
     async with nats_of(load_settings(data_dir=args.data_dir)) as client:
