@@ -34,9 +34,9 @@ def test_a_plain_client_publishes_results_and_receives_verdicts(server):
             received = []
             for body in (event("1", "a1", {"test_1": "assert 1 == 2"}), event("2", "a1", {})):
                 await client.publish("flakeproof.in.results.plain", json.dumps(body).encode())
-            while len(received) < 3:
+                # Runs that arrive together are judged at once, which would leave nothing to revise.
                 received.append(json.loads((await verdicts.next_msg(60)).data))
-            return received
+            return [*received, json.loads((await verdicts.next_msg(60)).data)]
 
     first, revised = [each for each in asyncio.run(exchange()) if each["run_id"] == "1"]
     assert (first["revision"], by_name(first)) == (1, {"test_1": "unknown"})
