@@ -10,6 +10,7 @@ from flakeproof_scorer.findings import ENDINGS, Finding, Findings, as_flake, ask
 from flakeproof_scorer.flakiness import Flakiness
 from flakeproof_scorer.history import Times
 from flakeproof_scorer.trails import Trail
+from flakeproof_shared.documents import counted
 from flakeproof_shared.messages.verdicts import Decision
 from flakeproof_shared.symptoms import OUTSIDE
 from flakeproof_shared.times import DAY
@@ -140,9 +141,9 @@ def _of_episode(episode: Episode, trail: Trail, flakiness: Flakiness) -> Finding
     if clean and not may_be_outside:
         record = f"on the default branch it passed all {passes} of its runs"
         return decide("defect", first, streak, record)
-    record = f"it has passed {trail.passes(variant)} times"
+    record = f"it has passed {counted(trail.passes(variant), 'time')}"
     others = len(trail.episodes) - 1
-    also = f", and failed on {others} other occasion{'s' * (others > 1)}" if others else ""
+    also = f", and failed on {counted(others, 'other occasion')}" if others else ""
     return ask(episode, runs == 1, streak, record + also)
 
 
