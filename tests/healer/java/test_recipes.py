@@ -30,6 +30,7 @@ FILES = {
             public Map<String, Mode> table() { return table; }
             public void clearTable() { table.clear(); }
             public void resetSeen() { seen = null; }
+            public static void load(Properties all) { unit = "g"; }
             public static void useUnit(String name) { unit = name; }
         }
         """,

@@ -18,6 +18,7 @@ from flakeproof_healer.java.source import (
     part,
     plain,
     statements,
+    variables,
 )
 from flakeproof_shared.syntax import text
 
@@ -100,7 +101,9 @@ class Holder:
 
     def _assigns_it(self, method: Node) -> bool:
         return any(
-            self._is_it(each.child_by_field_name("left")) and part(each, "operator") == "="
+            self._is_it(each.child_by_field_name("left"))
+            and part(each, "operator") == "="
+            and name_of(parameters(method)[0]) in variables(each.children[-1])
             for each in find(method, "assignment_expression")
         )
 

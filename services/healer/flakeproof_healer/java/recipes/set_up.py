@@ -48,13 +48,14 @@ def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Ed
     made = [site.statement for stack in stacks for site in sites(situation.basis, stack)]
     traced = [step for step in steps if any(_overlap(step.node, node) for node in made)]
 
-    def patch(chosen: Sequence[Step], throws: bool) -> Edits:
-        return _patch(situation, _with_declarations(chosen, steps), throws)
+    def patch(chosen: Sequence[Step], throws: bool, restores: bool = False) -> Edits:
+        return _patch(situation, _with_declarations(chosen, steps), throws, restores)
 
     for start in (traced, steps):
         if start and works(patch(start, throws=True)):
             needed = minimise(start, lambda some: works(patch(some, throws=True)))
-            yield from (patch(needed, throws) for throws in (False, True))
+            for restores in (True, False):
+                yield from (patch(needed, throws, restores) for throws in (False, True))
             return
 
 
@@ -103,7 +104,7 @@ def _with_declarations(chosen: Sequence[Step], steps: Sequence[Step]) -> list[St
     return kept
 
 
-def _patch(situation: Situation, steps: Sequence[Step], throws: bool) -> Edits:
+def _patch(situation: Situation, steps: Sequence[Step], throws: bool, restores: bool) -> Edits:
     project, test = situation.project, situation.finding.failing.test
     owner, _, name = test.partition("#")
     own = [(s, n, m) for s, n in project.lineage(owner) for m in methods(n) if name_of(m) == name]
@@ -127,7 +128,9 @@ def _patch(situation: Situation, steps: Sequence[Step], throws: bool) -> Edits:
     if throws:
         draft.declare_exceptions(method)
     # Or the test would become a polluter.
-    settings = [change for change in situation.changes if _is_setting(change, steps)]
+    settings = [
+        change for change in situation.changes if _is_setting(change, steps if restores else ())
+    ]
     ways = [(c, [u for u in undos(project, project, c, owner) if u.saved]) for c in settings]
     chosen = [(change, some[0]) for change, some in ways if some]
     if chosen and owner in source.types:
