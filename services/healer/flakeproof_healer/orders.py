@@ -28,6 +28,7 @@ class Orders:
             for some in (self._earlier, self._others)
         )
         self._unscouted = list(dict.fromkeys([*self._near, *self._others]))
+        self._is_scouted = False
         self._seen: set[tuple[str, ...]] = {()}
         self._pairs = 0
         self.unsteady = False
@@ -54,8 +55,11 @@ class Orders:
         """In one pass, which the next call continues. `likely`, if the runner cannot scout."""
         if found := self._first(self._before):
             return found
+        deadline = time.monotonic() + seconds
         while order := [test for test in self._unscouted if test not in self._stuck]:
-            if not (trial := self._runner.scout(self._run(order), self._wanted, seconds)):
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            if not (trial := self._runner.scout(self._run(order), self._wanted, left)):
                 return self.likely()
             ran = [test for test in order if test in trial.outcomes]
             self._unscouted = order[len(ran) :] if ran else []
@@ -68,8 +72,12 @@ class Orders:
                 tails = (ran[-(8**power) :] for power in range(len(ran).bit_length()))
                 return self._first(*tails)
             else:
-                break
+                self._is_scouted = not self._unscouted
         return None
+
+    def unscouted(self) -> list[str] | None:
+        """`whole`, less what a pass to the end has as good as tried."""
+        return self._first(self._others[::-1]) if self._is_scouted else self.whole()
 
     def whole(self) -> list[str] | None:
         """Forwards and backwards, so that each two tests meet in both orders."""

@@ -147,12 +147,13 @@ class Reproduction:
         self._begin("trying the other tests first, together and one by one")
         yield ordered(orders.scouted(self._budget.left / 2))
         yield ordered(orders.likely())
-        yield ordered(orders.whole())
+        yield ordered(orders.unscouted())
         yield ordered(orders.pairs(self._budget.left / 3))
         self._begin("trying more seeds, and rougher conditions such as delays")
         yield sweeps.gentle(range(3, _ROUNDS))
         yield sweeps.rough()
         yield sweeps.seeds(most=1000 if drew else 20, seconds=self._budget.left / 10)
+        yield ordered(orders.whole())
         self.tried = orders.tried
         if orders.unsteady or sweeps.unsteady:
             yield from self._by_chance()

@@ -171,8 +171,8 @@ class Probe:
             traceback.print_exc()
 
     def _steps(self, order: list[Any], request: dict[str, Any]) -> Iterable[tuple[Any, Any]]:
-        def outcome_of(item: Any) -> Any:
-            self._run_one(item, None, request)
+        def outcome_of(item: Any, kept: Any) -> Any:
+            self._run_one(item, kept, request)
             return self._result["outcome"]
 
         if plan := request.get("scout"):

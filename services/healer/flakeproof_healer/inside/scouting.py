@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import random
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from os import _exit, fork, waitpid
 from time import monotonic
 from typing import Any
 
+import pytest
+
 _SHARE = 0.2
 """Of the time, for peeks. The first, second, fourth, eighth... test get one in any case."""
+Run = Callable[[Any, Any], str]
+"""From an item, and the node that it leaves set up, to its outcome."""
 
 
 def steps(
-    order: list[Any], outcome_of: Callable[[Any], str], wanted: str, seconds: float, patience: int
+    order: list[Any], run: Run, wanted: str, seconds: float, patience: int
 ) -> Iterator[tuple[Any, Any]]:
     """Each item to run, with the node that it leaves set up. The last item always runs.
 
@@ -26,30 +32,48 @@ def steps(
         following, started = order[count], monotonic()
         is_late = started > began + seconds
         is_due = count & (count - 1) == 0 or spent < _SHARE * (started - began)
-        yield item, _common_parent(following, last) if is_due or is_late else following
+        kept = _common_parent(following, last) if is_late or (is_due and _can_fork()) else None
+        yield item, kept or following
         if is_late or following is last:
             break
         # The test after a peek may have had to set up its wide fixtures again.
         started = started if has_peeked else monotonic()
-        # A fork would lose the other threads.
-        has_peeked = is_due and threading.active_count() == 1
-        if has_peeked and _peek(lambda: outcome_of(last) == wanted, patience):
+        has_peeked = bool(kept) and _can_fork()
+        if has_peeked and _peek(run, last, kept, wanted, patience):
             break
         spent += monotonic() - started
     yield last, None
+
+
+def _can_fork() -> bool:
+    """A fork would lose the other threads."""
+    return threading.active_count() == 1
 
 
 def _common_parent(one: Any, other: Any) -> Any:
     return next(node for node in reversed(one.parent.listchain()) if node in other.listchain())
 
 
-def _peek(is_wanted: Callable[[], bool], patience: int) -> bool:
+class _OwnFixtures(ExitStack):
+    """Tears down what a peek sets up. What it inherits is still in use."""
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> None:
+        self.callback(fixturedef.finish, request)
+
+
+def _peek(run: Run, item: Any, kept: Any, wanted: str, patience: int) -> bool:
     """A hang or a crash counts too: the real run that follows will show what it was."""
+    generator = random.getstate()
     if child := fork():
         return waitpid(child, 0)[1] != 0
+    is_wanted = True
     try:
+        random.setstate(generator)  # A fork seeds it anew.
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(patience)
-        _exit(is_wanted())
+        with _OwnFixtures() as fixtures:
+            item.config.pluginmanager.register(fixtures)
+            is_wanted = run(item, kept) == wanted
     finally:
-        _exit(1)
+        _exit(is_wanted)

@@ -95,7 +95,8 @@ class Probing:
         fork = cheap and collection.can_fork
         # With a plain command, the order is pytest's own.
         order = run.order if cheap or needs_script(run) else collection.tests
-        known = [test for test in order if test in self._seconds and fork and not extras]
+        is_plain = fork and extras.keys() <= {"scout"}
+        known = [test for test in order if test in self._seconds and is_plain]
         limits = {} if run.settings else {test: self.patience_for(test) for test in known}
         request: Mapping[str, Any] = {
             "order": order,
