@@ -204,3 +204,30 @@ def test_a_streak_counts_against_a_job_that_names_its_branch_by_the_whole_ref():
     history = Builder().runs(FREQUENT + "FF", branch="refs/heads/main")
     (entry,), last = proposed(history), history.parts[-1]
     assert entry.streaks == {last.details.branch: 2}
+
+
+@pytest.mark.parametrize("field", ["variant", "job"])
+def test_a_failure_that_spreads_in_one_job_ends_the_entry_though_another_job_passes(field):
+    history = Builder()
+
+    def build(letter, branch):
+        where = {"commit": f"v{len(history.parts)}", "branch": branch}
+        history.run({"t": letter}, **where, **{field: "windows"})
+        history.run({"t": "."}, **where, **{field: "linux"})
+
+    for letter in FREQUENT + "." * 5:
+        build(letter, "main")
+    assert len(proposed(history)) == 1
+    for number in range(10):
+        build("F", f"pr-{number}")
+    assert (history.verdicts()[-1], proposed(history)) == ("defect", [])
+    build(".", "main")
+    assert len(proposed(history)) == 1
+
+
+def test_an_addition_that_covers_nothing_blocks_no_proposal_and_approves_none():
+    history = Builder().runs("....I..")
+    addition = decided(history, "add")
+    assert proposed(history, addition) == []
+    (entry,) = proposed(history.runs(FREQUENT), addition)
+    assert entry.state == "proposed"

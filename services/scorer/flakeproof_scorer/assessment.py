@@ -91,7 +91,7 @@ def assess(trail: Trail, policy: QuarantinePolicy) -> Assessment:
         episode.row > episode.tries
         and episode not in flakiness.episodes
         and flakiness.knows(episode.last)
-        and not _passes_since(episode.last.at, [episode], trail)
+        and not trail.has_passed_since(episode)
         for episode in unended
         if not episode.from_fork
     )

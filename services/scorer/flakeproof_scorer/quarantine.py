@@ -40,7 +40,7 @@ def nominate(
     if decision and decision.action == "add":
         added = _added(decision, trail, flakiness, findings, trials)
         outlived = np.any(times[flaked] > decision.expires.timestamp())
-        if not outlived and not (fix and fix.at > decision.at):
+        if added and not outlived and not (fix and fix.at > decision.at):
             return added
     released = decision.at.timestamp() if decision and decision.action == "release" else -np.inf
     fixed_at = fix.at.timestamp() if fix else -np.inf

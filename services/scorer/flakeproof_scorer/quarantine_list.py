@@ -47,7 +47,12 @@ def _as_decided(
     entry = nomination.entry.model_copy(update={"decided": decision and decision.at})
     if acts_unasked(settings, "quarantine"):
         return entry
-    if decision is None or decision.action == "release" or decision.expires.timestamp() <= now:
+    if (
+        decision is None
+        or decision.action == "release"
+        or (decision.action == "add" and not nomination.added)
+        or decision.expires.timestamp() <= now
+    ):
         return entry.model_copy(update={"state": "proposed"})
     # An approval holds for the failures that the person saw, and for no later ones.
     known, approved = (

@@ -1,4 +1,7 @@
-"""Stores the parts of runs, then judges them and queues the news in one transaction."""
+"""Stores the parts of runs, then judges them and queues the news.
+
+Judging and queueing share a transaction. A large incident takes two, so that it is announced first.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -22,7 +22,7 @@ class Trail:
         cut.catch_up(ran, timeline, bursts)
         self.test_id, self.timeline, self.bursts, self.ran = cut.test_id, timeline, bursts, ran
         self.sightings, self.episodes, self.outages = cut.sightings, cut.ordinary, cut.outages
-        self.episode_of = cut.of
+        self.episode_of, self._by_job = cut.of, cut.by_job
         self.failed_at, self.attempts, self.retried, _ = cut.columns
         self.marks = timeline.history.marks[cut.test_id].values()
         self.passed = ran & ~timeline.from_fork
@@ -41,7 +41,7 @@ class Trail:
             episode.tries = episode.row = episode.attempts
         if timeline.has_variants or cut.by_job:
             self._count_other_variants()
-        self._count_other_branches(cut.by_job)
+        self._count_other_branches()
 
     @cached_property
     def failed_on_default(self) -> bool:
@@ -65,6 +65,12 @@ class Trail:
         seen[list({episode.variant for episode in episodes})] = True
         where: Mask = seen.take(self.timeline.variants) & self.ran
         return where
+
+    def has_passed_since(self, episode: Episode) -> bool:
+        """On any branch, but on its own variant, which may be told only by the job's name."""
+        at, jobs = episode.last.at, self.timeline.jobs
+        passed = self.passed[at:] & self.variants_of([episode])[at:]
+        return bool((passed & (jobs[at:] == jobs[at]) if self._by_job else passed).any())
 
     def _too_regular(self, cut: Episodes) -> set[Episode]:
         """Those in a long row of commits that each seem to fail once and pass once.
@@ -107,9 +113,9 @@ class Trail:
         for episode in stricken:
             episode.tries = episode.row = max(episode.tries, tries[episode.code])
 
-    def _count_other_branches(self, by_job: bool) -> None:
+    def _count_other_branches(self) -> None:
         """A test that now fails every time does so once on each of many branches."""
-        timeline = self.timeline
+        timeline, by_job = self.timeline, self._by_job
         own = [each for each in self.episodes if not each.cleared and not each.from_fork]
         elsewhere = [episode for episode in own if not episode.on_default]
         if not elsewhere:
