@@ -15,17 +15,15 @@ import pytest
 
 _SHARE = 0.2
 """Of the time, for peeks. The first, second, fourth, eighth... test get one in any case."""
-Run = Callable[[Any, Any], str]
-"""From an item, and the node that it leaves set up, to its outcome."""
 
 
 def steps(
-    order: list[Any], run: Run, wanted: str, seconds: float, patience: int
+    order: list[Any], run: Callable[[Any, Any], str], wanted: str, seconds: float, patience: int
 ) -> Iterator[tuple[Any, Any]]:
     """Each item to run, with the node that it leaves set up. The last item always runs.
 
-    Now and then a fork peeks at the last item's outcome. If that is the wanted one, or the
-    seconds are over, the items between are left out.
+    Now and then a fork peeks at the last item's outcome, which `run` gives for such a pair. If
+    that is the wanted one, or the seconds are over, the items between are left out.
     """
     last, began, spent, has_peeked = order[-1], monotonic(), 0.0, False
     for count, item in enumerate(order[:-1], 1):
@@ -62,7 +60,7 @@ class _OwnFixtures(ExitStack):
         self.callback(fixturedef.finish, request)
 
 
-def _peek(run: Run, item: Any, kept: Any, wanted: str, patience: int) -> bool:
+def _peek(run: Callable[[Any, Any], str], item: Any, kept: Any, wanted: str, patience: int) -> bool:
     """A hang or a crash counts too: the real run that follows will show what it was."""
     generator = random.getstate()
     if child := fork():
