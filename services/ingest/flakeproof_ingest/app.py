@@ -1,5 +1,7 @@
 """The ingest service."""
 
+import json
+import time
 from collections.abc import Iterator, Sequence
 from hashlib import file_digest
 from io import BufferedIOBase
@@ -15,7 +17,8 @@ from flakeproof_shared.identity import ID_BYTES, digest
 from flakeproof_shared.messages.orders import OrderRecorded
 from flakeproof_shared.messages.runs import ResultsReported, RunDetails, RunRecorded
 from flakeproof_shared.reports.bundle import Bundle, read_upload
-from flakeproof_shared.runtime.bus import Bus
+from flakeproof_shared.runtime.bus import Bus, headers_for
+from flakeproof_shared.runtime.handling import TURN_SECONDS
 from flakeproof_shared.runtime.logs import correlation_id
 from flakeproof_shared.runtime.service import Delivery, Service
 from flakeproof_shared.settings import Settings
@@ -25,12 +28,21 @@ RESULTS_READ = Counter("flakeproof_results", "Test results read from reports and
 
 
 def build(settings: Settings, bus: Bus) -> Service:
-    def handle_all(deliveries: Sequence[Delivery]) -> None:
+    def handle_all(deliveries: Sequence[Delivery]) -> int:
+        handled, deadline = 0, time.monotonic() + TURN_SECONDS
         counts: list[int] = []
         refusals: list[BadInput] = []
 
+        def in_time() -> Iterator[Delivery]:
+            nonlocal handled
+            for delivery in deliveries:
+                yield delivery
+                handled += 1
+                if time.monotonic() > deadline:
+                    return
+
         def runs() -> Iterator[tuple[str, bytes]]:
-            for bundle, run in filter(None, map(read, deliveries)):
+            for bundle, run in filter(None, map(read, in_time())):
                 if not bundle.reports:
                     refusals.append(bundle.refusal())
                 # A named run learns that a part is unreadable, or the other parts would look green.
@@ -42,6 +54,7 @@ def build(settings: Settings, bus: Bus) -> Service:
         if refusals:
             raise refusals[0]
         RESULTS_READ.inc(sum(counts))
+        return handled
 
     def read(delivery: Delivery) -> tuple[Bundle, RunRecorded] | None:
         """Sends on all but the run. A job's log has none."""
@@ -53,10 +66,7 @@ def build(settings: Settings, bus: Bus) -> Service:
             bundle = read_upload(delivery.body)
             bundle.details = bundle.details.overridden_by(RunDetails.from_fields(delivery.headers))
         elif prefix == subjects.LOG:
-            details = RunDetails.from_fields(delivery.headers)
-            named = RunDetails(run_id=details.run_id or _id_from_content(delivery, details))
-            onward = subjects.for_repo(subjects.LOGS, subjects.repo_of(delivery.subject))
-            bus.forward(onward, delivery.body, details.overridden_by(named).as_headers())
+            _forward_log(delivery, bus)
             return None
         else:
             raise BadInput(
@@ -80,6 +90,19 @@ def build(settings: Settings, bus: Bus) -> Service:
         return bundle, run
 
     return Service(handle_all=handle_all)
+
+
+def _forward_log(delivery: Delivery, bus: Bus) -> None:
+    """As the same message each time, since a batch with an error is handled again."""
+    details = RunDetails.from_fields(delivery.headers)
+    content = _id_from_content(delivery, details)
+    filled = RunDetails(
+        run_id=details.run_id or content, timestamp=details.timestamp or delivery.received
+    )
+    onward = subjects.for_repo(subjects.LOGS, subjects.repo_of(delivery.subject))
+    headers = details.overridden_by(filled).as_headers()
+    identity = json.dumps([content, headers], sort_keys=True).encode()
+    bus.forward(onward, delivery.body, headers | headers_for(onward, identity))
 
 
 def _id_from_content(delivery: Delivery, details: RunDetails) -> str:

@@ -6,6 +6,7 @@ import math
 import time
 from collections import deque
 from contextlib import suppress
+from dataclasses import replace
 
 import nats.errors
 from nats.aio.msg import Msg
@@ -14,7 +15,7 @@ from flakeproof_shared.errors import BadInput, Stopped, Taken
 from flakeproof_shared.runtime import dead_letters, queues
 from flakeproof_shared.runtime.handling import BATCH_SECONDS, Handler, delivery_of
 from flakeproof_shared.runtime.logs import correlation_id, locate, log
-from flakeproof_shared.runtime.objects import Released
+from flakeproof_shared.runtime.objects import Damaged, Released
 from flakeproof_shared.runtime.service import Delivery
 
 RETRY_DELAYS: tuple[float, ...] = (1, 5, 20, 60)
@@ -151,9 +152,9 @@ class Consumer:
 
     async def _try(self, message: Msg, delivery: Delivery) -> str:
         sequence, reason = message.metadata.sequence.stream, None
-        failures = self._failures.pop(sequence, 0) + 1
+        failures, is_open = self._failures.pop(sequence, 0) + 1, False
         try:
-            delivery = await self.handler.opened(delivery)
+            delivery, is_open = await self.handler.opened(delivery), True
             await self.handler.alone(delivery)
         except Released:
             pass
@@ -162,15 +163,18 @@ class Consumer:
             return "postponed"
         except Stopped:
             raise
+        except Damaged as error:
+            delivery, reason = replace(delivery, body=error.stored), str(error)
         except BadInput as error:
             reason = str(error)
         except Exception as error:
             log.exception("try %d failed", failures)
-            if failures <= len(RETRY_DELAYS):
+            # Without its object in hand, a dead letter would be empty.
+            if failures <= len(RETRY_DELAYS) or not is_open:
                 self._failures[sequence] = failures
                 if len(self._failures) > _FAILURES_REMEMBERED:
                     del self._failures[next(iter(self._failures))]
-                await message.nak(delay=RETRY_DELAYS[failures - 1])
+                await message.nak(delay=RETRY_DELAYS[:failures][-1])
                 return "retried"
             reason = f"failed {failures} times, last with {locate(error)}"
         with delivery.body:

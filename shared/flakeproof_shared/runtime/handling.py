@@ -22,6 +22,8 @@ from flakeproof_shared.runtime.service import Delivery
 T = TypeVar("T")
 
 BATCH_SECONDS = 0.25
+TURN_SECONDS = 4 * BATCH_SECONDS
+"""After so long a batch is cut short, so that other repositories get their turn."""
 LONGEST_PAUSE: float = 5
 _ID = re.compile(r"[0-9a-f]{16}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -33,7 +35,7 @@ class Handler:
     bus: Bus
     turn: AbstractAsyncContextManager[object]
     one: Callable[[Delivery], None] | None
-    many: Callable[[Sequence[Delivery]], None] | None
+    many: Callable[[Sequence[Delivery]], int | None] | None
 
     def __post_init__(self) -> None:
         # Series that start at zero, so that a rate sees the first message.
@@ -67,24 +69,24 @@ class Handler:
         def call() -> None:
             nonlocal done
             for some in [deliveries] if self.many else ([each] for each in deliveries):
-                self._call(some)
-                done += len(some)
+                done += self._call(some)
                 if time.monotonic() > deadline:
                     return
 
         # The error comes again, and is then known to be one message's.
         with suppress(Exception):
             async with self.turn:
-                deadline = time.monotonic() + 4 * BATCH_SECONDS
+                deadline = time.monotonic() + TURN_SECONDS
                 await asyncio.to_thread(call)
         return done
 
-    def _call(self, deliveries: Sequence[Delivery]) -> None:
+    def _call(self, deliveries: Sequence[Delivery]) -> int:
         correlation_id.set(deliveries[0].correlation_id)
         if self.many:
-            self.many(deliveries)
-        elif self.one:
+            return self.many(deliveries) or len(deliveries)
+        if self.one:
             self.one(*deliveries)
+        return 1
 
     def count(self, outcome: str, deliveries: Sequence[Delivery], seconds: float) -> None:
         metrics.MESSAGES.labels(self.service, outcome).inc(len(deliveries))

@@ -10,7 +10,7 @@ import re
 import zlib
 from base64 import urlsafe_b64encode
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -31,6 +31,12 @@ _LOOKS = (0, 0.5, 1.5)
 
 class Released(Exception):
     """The message's object has been freed, so the message was handled before."""
+
+
+class Damaged(BadInput):
+    def __init__(self, stored: IO[bytes]) -> None:
+        super().__init__("its object is damaged and cannot be decompressed; it is kept as stored")
+        self.stored = stored
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,11 @@ class Bucket:
     async def get(self, name: str) -> IO[bytes]:
         for pause in _LOOKS:
             await asyncio.sleep(pause)
-            if file := await self._download(name):
-                return file
+            try:
+                if file := await self._download(name):
+                    return file
+            except zlib.error:
+                raise Damaged(await replace(self, is_packed=False).get(name)) from None
         raise BadInput(f"the header Flakeproof-Object names no object in the bucket {self.name}")
 
     async def delete(self, name: str) -> None:

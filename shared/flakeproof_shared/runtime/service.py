@@ -36,10 +36,11 @@ class Service:
     """The `time.monotonic()` at which `sweep` is next wanted, if sooner. It must not block."""
     follow: Callable[[Delivery], None] | None = None
     """Like `handle`, and never at the same time, for the public subjects."""
-    handle_all: Callable[[Sequence[Delivery]], None] | None = None
+    handle_all: Callable[[Sequence[Delivery]], int | None] | None = None
     """In place of `handle`, for messages that are waiting together, of any repositories.
 
-    After any error, each comes again in a list of its own.
+    After any error, each comes again in a list of its own. It may stop early, and return how many
+    of the first it has handled, at least one: the rest then come again in the same way.
     """
     follow_all: Callable[[Sequence[Delivery]], None] | None = None
     linger: float = 0

@@ -279,3 +279,21 @@ async def test_sweeps_go_on_after_one_fails(broker, monkeypatch):
 
     async with running(broker, print, sweep):
         await until(lambda: len(sweeps) > 2)
+
+
+@in_a_loop
+async def test_what_a_service_leaves_of_a_batch_comes_again(broker, monkeypatch):
+    seen, sizes, go = [], [], threading.Event()
+
+    def handle_all(deliveries):
+        go.wait(60)
+        sizes.append(len(deliveries))
+        seen.append(int(deliveries[0].body.read()))
+        return 1
+
+    async with running(broker, None, handle_all=handle_all) as service:
+        for number in range(20):
+            await service.js.publish(SUBJECT, b"%d" % number)
+        go.set()
+        await service.drained()
+        assert (set(seen), max(sizes) > 1) == (set(range(20)), True)

@@ -9,7 +9,7 @@ import pytest
 from nats.js.errors import APIError
 
 from flakeproof_shared.errors import BadInput
-from flakeproof_shared.runtime import overtaking, process, queues, trimming
+from flakeproof_shared.runtime import dead_letters, objects, overtaking, process, queues, trimming
 from flakeproof_shared.runtime.provisioning import provision
 from flakeproof_shared.settings import Settings
 from tests.shared.runtime.serving import INBOX, SUBJECT, in_a_loop, running, until
@@ -174,3 +174,24 @@ async def test_a_message_that_the_consumer_has_passed_is_still_handled(broker, m
         await service.js.publish(SUBJECT, b"passed")
         await service.drained()
         assert seen[:2] == [b"passed"] * 2
+
+
+@in_a_loop
+async def test_an_object_that_cannot_be_opened_is_not_lost(broker, monkeypatch):
+    subject, queue, seen = "flakeproof.internal.run.shop", queues.INBOXES["scorer"], []
+    async with running(broker, lambda each, _: seen.append(each.body.read()), name="scorer") as it:
+        await (await it.js.object_store(queue.bucket)).put("not packed", FILLING)
+        await it.js.publish(subject, b"", headers={queues.OBJECT_HEADER: "not packed"})
+        await it.drained(queue.stream)
+        [letter] = await it.letters()
+        await dead_letters.replay(it.js, letter.id)
+        await it.drained(queue.stream)
+        assert (len(seen[0]), "damaged" in letter.reason) == (len(FILLING), True)
+
+        # A fault that passes, but only after the last try.
+        files = iter([None] * 3)
+        real = objects.TemporaryFile
+        monkeypatch.setattr(objects, "TemporaryFile", lambda: next(files, real)())
+        await queues.send(it.js, subject, io.BytesIO(FILLING * 2), {})
+        await it.drained(queue.stream)
+        assert (seen == [FILLING, FILLING * 2], await it.letters()) == (True, [])
