@@ -25,8 +25,10 @@ ODD = {
         package shop;
         public class Rate {
             public static int percent = 5;
-            public static void reset() { }
+            public static void reset() { units.clear(); }
             static java.util.Set<String> codes = new java.util.HashSet<>();
+            static java.util.Set<String> units = new java.util.HashSet<>(java.util.Set.of("kg"));
+            static Rate shared() { return new Rate(); }
         }
         """,
     "core/src/test/java/shop/OddTest.java": """
@@ -42,6 +44,21 @@ ODD = {
             @Test public void hasTheUsualRate() { assertEquals(5, Rate.percent); }
             @Test public void raisesTheRate() {
                 Rate.percent = 9;
+                Rate.reset();
+            }
+            @Test public void resetsAVariable() {
+                Rate rate = new Rate();
+                Rate.percent = 9;
+                rate.reset();
+            }
+            @Test public void resetsAnAlias() {
+                var shared = Rate.shared();
+                Rate.percent = 9;
+                shared.reset();
+            }
+            @Test public void hasTheUsualUnit() { assertTrue(Rate.units.contains("kg")); }
+            @Test public void replacesTheUnits() {
+                Rate.units = new java.util.HashSet<>(java.util.Set.of("lb"));
                 Rate.reset();
             }
             @Test public void needsTheRaisedRate() { assertEquals(9, Rate.percent); }
@@ -99,12 +116,19 @@ def test_any_order_can_be_run(runner):
     assert outcomes == dict(zip(run.order, ["skipped", "passed", "failed"], strict=True))
 
 
-def test_a_reset_that_misses_a_field_is_the_products_fault(runner):
-    finding = Finding("polluted", odd("raisesTheRate", "hasTheUsualRate"), odd("hasTheUsualRate"))
-    fault = runner.explain(finding, {}).product_fault
-    assert (
-        fault == "reset() at core/src/main/java/shop/Rate.java:4 does not reset shop.Rate.percent"
-    )
+@pytest.mark.parametrize(
+    ("polluter", "test", "field"),
+    [
+        ("raisesTheRate", "hasTheUsualRate", "percent"),
+        ("resetsAVariable", "hasTheUsualRate", "percent"),
+        ("resetsAnAlias", "hasTheUsualRate", "percent"),
+        ("replacesTheUnits", "hasTheUsualUnit", "units"),
+    ],
+)
+def test_a_reset_that_misses_a_field_is_the_products_fault(runner, polluter, test, field):
+    fault = runner.explain(Finding("polluted", odd(polluter, test), odd(test)), {}).product_fault
+    place = "core/src/main/java/shop/Rate.java:4"
+    assert fault == f"reset() at {place} does not reset shop.Rate.{field}"
 
 
 def test_the_line_that_is_named_gave_the_state_its_last_value(runner):

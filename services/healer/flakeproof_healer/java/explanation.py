@@ -1,7 +1,7 @@
 """All that is known about why a test fails. Recipes work from it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ from flakeproof_healer.java.source import (
 )
 from flakeproof_healer.runner import Edits, Fault, Finding
 from flakeproof_healer.splicing import spliced, wrapping
+from flakeproof_shared.syntax import text
 
 _WRONG = {"boolean": ("!(", ")"), "int": ("1 + (", ")"), "long": ("1 + (", ")")}
 _WRONG["String"] = ("(", ') + "?"')
@@ -51,6 +52,16 @@ def sites(project: Project, places: Sequence[tuple[str, int]]) -> list[Site]:
             source = project.source(path)
             found += [Site(owner, source, node) for node in [source.statement_at(line)] if node]
     return found
+
+
+def _receivers(owner: str, files: Iterable[Source]) -> re.Pattern[str]:
+    """The class, and variables that have its type or are given one of its static members."""
+    kind = rf"(?:[a-z]\w*\.){{0,20}}{re.escape(owner)}\b"
+    variable = re.compile(
+        rf"\b{kind}(?:<[^;=()]*>)?\s+(\w+)\s*[=;,)]|\b(\w+)\s*=\s*{kind}\.\w+(?:\(\))?\s*;"
+    )
+    names = {typed or given for f in files for typed, given in variable.findall(text(f.root))}
+    return re.compile("|".join([kind, *(rf"(?:this\.)?{name}$" for name in names)]))
 
 
 class Situation:
@@ -98,15 +109,31 @@ class Situation:
         """The test did call the product's own reset afterwards, and the change survived that."""
         for change in self.changes if self.finding.cause != "brittle" else ():
             home = self.basis.declaration(change.owner or "")
-            last = sites(self.basis, change.sites[-1]) if change.sites else []
-            if not (home and last) or self.basis.is_test_code(home[0].path):
+            if not home or self.basis.is_test_code(home[0].path):
                 continue
             resets = {name_of(m): m for m in methods(home[1]) if _RESETS_ALL.fullmatch(name_of(m))}
-            for call in self._calls_after(last[-1]):
-                is_its = re.match(rf"{re.escape(name_of(home[1]))}\b", part(call, "object"))
-                if is_its and name_of(call) in resets and not arguments(call):
-                    place = f"{home[0].path}:{resets[name_of(call)].start_point[0] + 1}"
-                    return f"{name_of(call)}() at {place} does not reset {change}"
+            if name := self._last_reset(change, name_of(home[1]), resets):
+                place = f"{home[0].path}:{resets[name].start_point[0] + 1}"
+                return f"{name}() at {place} does not reset {change}"
+        return None
+
+    def _last_reset(self, change: Change, owner: str, resets: Collection[str]) -> str | None:
+        """One that is called after everything else that changed the state."""
+        stacks = [found for stack in change.sites if (found := sites(self.basis, stack))]
+        classes = {site.owner for stack in stacks for site in stack}
+        files = {source for name in classes for source, _ in self.basis.lineage(name)}
+        receiver = _receivers(owner, files)
+
+        def among(calls: Iterable[Node]) -> str | None:
+            named = (call for call in calls if name_of(call) in resets and not arguments(call))
+            return next((name_of(c) for c in named if receiver.match(part(c, "object"))), None)
+
+        # A faulty reset may itself change the state, to another wrong value.
+        later = None
+        for stack in reversed(stacks):
+            if not (own := among(find(stack[0].statement, "method_invocation"))):
+                return later or among(self._calls_after(stack[-1]))
+            later = own
         return None
 
     def _calls_after(self, site: Site) -> Iterator[Node]:
