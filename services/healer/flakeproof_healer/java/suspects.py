@@ -12,10 +12,10 @@ _VERBS = (
     rb"|use|subscribe|bind|delete)"
 )
 _WRITE = re.compile(
-    rb"\b(\w+)((?:\.\w+(?:\(\))?){0,8}?\.(?:\w+\s*[-+|&]?=(?!=)|(?:%s)\w*\s*\())" % _VERBS
+    rb"\b\w+(?:\.\w+(?:\(\))?){0,12}?\.(?:\w+\s*[-+|&]?=(?!=)|(?:%s)\w*\s*\()" % _VERBS
 )
 # Such as `registry = Registry.getInstance();`
-_ALIAS = re.compile(rb"\b(\w+)\s*=\s*([A-Z]\w*)(?:\.\w+(?:\(\))?)+\s*;")
+_ALIAS = re.compile(rb"\b(\w+)\s*=\s*(?:[a-z]\w*\.)*([A-Z]\w*)(?:\.\w+(?:\(\))?)+\s*;")
 _JDK = (b"System", b"Locale", b"TimeZone")
 
 
@@ -27,8 +27,13 @@ def suspects(project: Project, tests: Sequence[str], loaded: Collection[str]) ->
         by_file.setdefault(project.path_of(test.partition("#")[0]), []).append(test)
 
     def writes(code: bytes, aliases: dict[bytes, bytes]) -> set[bytes]:
-        found = ((aliases.get(name, name), rest) for name, rest in _WRITE.findall(code))
-        return {owner + rest for owner, rest in found if owner in names}
+        chains = (write.split(b".") for write in _WRITE.findall(code))
+        return {
+            b".".join([owner, *chain[place + 1 :]])
+            for chain in chains
+            for place, name in enumerate(chain[:-1])
+            if (owner := aliases.get(name, name)) in names
+        }
 
     seen: Counter[bytes] = Counter()
     ranks: dict[str, int] = {}
