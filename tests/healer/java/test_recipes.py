@@ -115,15 +115,43 @@ def test_a_patch_keeps_the_files_style_and_adds_its_imports(rates):
             "MockedStatic<Mode> m;\n@Test void t() {\n  m = mockStatic(Mode.class);\n}",
             "if (m != null) {\n    m.closeOnDemand();",
         ),
+        (
+            "@Test void t() {\n  if (a) { mockStatic(Mode.class); }\n  assertTrue(ok());\n}",
+            "if (mockedMode != null) {\n    mockedMode.closeOnDemand();",
+        ),
+        (
+            "@Test void t() {\n  if (a) mockStatic(Mode.class).when(Mode::a);\n  b();\n}",
+            "(a) {\n    mockedMode = mockStatic(Mode.class);\n    mockedMode.when(Mode::a);\n  }",
+        ),
+        (
+            "@Test void t() {\n  var m = mockStatic(Mode.class);\n  stream.close();\n}",
+            "try (MockedStatic<Mode> m =",
+        ),
+        (
+            "@Test void t() {\n  var m = mockStatic(Mode.class);\n}\n"
+            "@Test void u() {\n  var m = mockStatic(Mode.class);\n  m.close();\n}",
+            "void t() {\n  try (MockedStatic<Mode> m =",
+        ),
     ],
 )
 def test_a_static_mock_is_closed_once(tmp_path, before, after):
-    leak = [Change(kind="mock", name="Mode", sites=[[("checks.RateTest", 3)]])]
+    line = 3 + before.partition("(Mode.class")[0].count("\n")
+    leak = [Change(kind="mock", name="Mode", sites=[[("checks.RateTest", line)]])]
     with project(tmp_path, {TEST: f"package checks;\nclass RateTest {{\n{before}\n}}"}) as old:
         new = old.edited(closed(old, leak, "JUnit5"))
         assert after.encode() in new.read(TEST)
         assert not review("polluted", [], old, new).weakenings
         assert closed(new, leak, "JUnit5") == new.edits
+
+
+@pytest.mark.parametrize("chosen", ["u", "v", "tv", "tuv"])
+def test_the_mocks_that_are_closed_are_those_on_the_lines(tmp_path, chosen):
+    code = "".join(f"@Test void {name}() {{\n  mockStatic(Mode.class);\n}}\n" for name in "tuv")
+    places = [("checks.RateTest", 4 + 3 * "tuv".index(name)) for name in chosen]
+    leaks = [Change(kind="mock", name="Mode", sites=[[place]]) for place in places]
+    with project(tmp_path, {TEST: f"package checks;\nclass RateTest {{\n{code}}}"}) as old:
+        new = closed(old, leaks, "JUnit5")[TEST].decode()
+    assert "".join(name for name in "tuv" if f"{name}() {{\n  try (" in new) == chosen
 
 
 JSON = r'"{\"a\":1,\"b\":2}"'

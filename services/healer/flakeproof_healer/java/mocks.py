@@ -3,6 +3,7 @@
 Mockito keeps them where no other test's classes lead, so the experiment is to close them.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
@@ -43,37 +44,53 @@ def mocks_that_matter(probing: Probing, run: Provocation, edits: Edits) -> Seque
     suspects = [
         Change(kind="mock", name=_mocked(call), sites=[[(owner, call.start_point[0] + 1)]])
         for owner, node in owners.items()
-        for call, _ in _left_open(node)
+        for call in _mocks(node)
+        if _left_open(node, call)
     ]
 
     def cures(some: Sequence[Change]) -> bool:
-        framework = probing.tests({})[run.order[0]]
-        return probing.ask(run, closed(project, some, framework)).last.outcome == "passed"
+        closing = closed(project, some, probing.framework_of(run.order[0]))
+        return probing.ask(run, closing).last.outcome == "passed"
 
     return minimise(suspects, cures) if suspects and cures(suspects) else []
 
 
-def closed(project: Project, changes: Sequence[Change], framework: str) -> Edits:
-    """Each closes one more of the mocks of its class."""
+def closed(
+    project: Project, changes: Sequence[Change], framework: str, basis: Project | None = None
+) -> Edits:
+    """Lines of `changes` are those of `basis`, if that is another version."""
+    basis = basis or project
     for change in changes:
-        if found := project.declaration(change.sites[0][0][0]):
-            mocks = [each for each in _left_open(found[1]) if _mocked(each[0]) == change.name]
-            for call, statement in mocks[:1]:
-                draft = Draft(project, found[0].path)
-                _close(draft, found[1], call, statement, framework)
+        owner, line = change.sites[0][0]
+        old, new = basis.declaration(owner), project.declaration(owner)
+        if not (old and new):
+            continue
+        # Closing a mock moves lines, but leaves the calls in their order.
+        for was, call in zip(_mocks(old[1]), _mocks(new[1]), strict=False):
+            is_meant = was.start_point[0] + 1 == line and _mocked(call) == change.name
+            if is_meant and (statement := _left_open(new[1], call)):
+                draft = Draft(project, new[0].path)
+                _close(draft, new[1], call, statement, framework)
                 project = project.edited(draft.edits())
+                break
     return project.edits
 
 
-def _left_open(owner: Node) -> Iterator[tuple[Node, Node]]:
-    """Each call, with its statement."""
+def _mocks(owner: Node) -> Iterator[Node]:
     for call in find(owner, "method_invocation"):
         if name_of(call) in _HANDLES and arguments(call) and enclosing(call, *TYPES) == owner:
-            statement = enclosing(call, "resource", "return_statement", *_STATEMENTS)
-            handle = _handle(call)
-            is_closed = handle and f"{handle}.close" in text(owner)
-            if statement and statement.type in _STATEMENTS and not is_closed:
-                yield call, statement
+            yield call
+
+
+def _left_open(owner: Node, call: Node) -> Node | None:
+    """The call's statement, if nothing closes the mock."""
+    statement = enclosing(call, "resource", "return_statement", "lambda_expression", *_STATEMENTS)
+    if not statement or statement.type not in _STATEMENTS:
+        return None
+    scope = statement.parent if statement.type == "local_variable_declaration" else owner
+    handle = _handle(call).removeprefix("this.")
+    is_closed = handle and re.search(rf"\b{re.escape(handle)}\s*\.close", text(scope))
+    return None if is_closed else statement
 
 
 def _mocked(call: Node) -> str:
@@ -100,13 +117,18 @@ def _close(draft: Draft, owner: Node, call: Node, statement: Node, framework: st
         is_chained = call.parent != statement
         rest = text(statement).replace(text(call), name, 1) if is_chained else ""
     making = [f"{name} = {text(call)}", *filter(None, [rest])]
-    if is_local and method and is_test(method):
+    assert statement.parent
+    # The end of an inner block would close the mock while the test still relies on it.
+    if is_local and method and is_test(method) and statement.parent.parent == method:
         draft.enclose_rest(statement, f"try ({kind} {making[0]})", making[1:])
         return
     is_static = "static" in modifiers(method or statement)
     if is_local:
         draft.add_field(owner, f"private {'static ' * is_static}{kind} {name};")
-        draft.replace_statement(statement, [f"{making[0]};", *making[1:]])
+        lines = [f"{making[0]};", *making[1:]]
+        if rest and statement.parent.type != "block":
+            lines = ["{", *(f"\t{line}" for line in lines), "}"]
+        draft.replace_statement(statement, lines)
     lines = [f"{name}.close();"]
     if method and not fixture_kind(method):
         lines = [f"if ({name} != null) {{", f"\t{name}.closeOnDemand();", "}"]

@@ -63,6 +63,13 @@ class Probing:
             self._listings[key] = {each.test: each.framework for each in listed}
         return self._listings[key]
 
+    def framework_of(self, test: str) -> str:
+        """JUnit 4 also runs classes of JUnit 3, which ignore its annotations."""
+        framework = self.tests({}).get(test, "JUnit4")
+        files = [source for source, _ in self.version({}).lineage(test.partition("#")[0])]
+        has_marks = any(re.search(rb"@(org\.junit\.)?(Test|RunWith)\b", f.content) for f in files)
+        return framework if has_marks or framework == "JUnit5" else "JUnit3"
+
     def version(self, edits: Edits) -> Project:
         return self._version(edits)[0]
 

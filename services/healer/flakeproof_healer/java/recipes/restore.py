@@ -1,7 +1,6 @@
 """Puts state back after the polluter, or failing that, resets it before the test."""
 
 import itertools
-import re
 from collections.abc import Callable, Iterator, Sequence
 
 from flakeproof_healer.java.draft import Draft
@@ -21,8 +20,8 @@ def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Ed
     if not changes:
         return
     if changes[0].kind == "mock":
-        framework = framework_of(situation, situation.finding.failing.order[0])
-        yield closed(situation.project, changes, framework)
+        framework = situation.probing.framework_of(situation.finding.failing.order[0])
+        yield closed(situation.project, changes, framework, situation.basis)
         return
     test = situation.finding.failing.test
     places = [_polluting_place(situation), (test, test.partition("#")[0], "before")]
@@ -38,7 +37,7 @@ def patches(situation: Situation, works: Callable[[Edits], bool]) -> Iterator[Ed
         for chosen in itertools.islice(_combinations(changes, ways), _MOST_WAYS):
             if found := situation.project.declaration(owner):
                 draft = Draft(situation.project, found[0].path)
-                add_undos(draft, owner, kind, framework_of(situation, name), chosen)
+                add_undos(draft, owner, kind, situation.probing.framework_of(name), chosen)
                 yield draft.edits()
 
 
@@ -60,13 +59,6 @@ def add_undos(
     verb = "initialise" if chosen[0][0].kind == "initialiser" else verb
     name = verb + (topic(chosen[0][0]) if len(chosen) == 1 else "SharedState")
     draft.add_to_fixture(node, kind, framework, name, lines, any(u.throws for _, u in chosen))
-
-
-def framework_of(situation: Situation, test: str) -> str:
-    framework = situation.probing.tests({}).get(test, "JUnit4")
-    files = [source for source, _ in situation.project.lineage(test.partition("#")[0])]
-    has_marks = any(re.search(rb"@(org\.junit\.)?(Test|RunWith)\b", f.content) for f in files)
-    return framework if has_marks or framework == "JUnit5" else "JUnit3"
 
 
 def _polluting_place(situation: Situation) -> tuple[str, str, str]:

@@ -10,7 +10,7 @@ from tree_sitter import Node
 from flakeproof_healer.java.assertions import is_check
 from flakeproof_healer.java.draft import Draft
 from flakeproof_healer.java.explanation import Situation, sites
-from flakeproof_healer.java.recipes.restore import add_undos, framework_of
+from flakeproof_healer.java.recipes.restore import add_undos
 from flakeproof_healer.java.recipes.undoing import topic, undos
 from flakeproof_healer.java.results import Change
 from flakeproof_healer.java.source import (
@@ -134,7 +134,7 @@ def _patch(situation: Situation, steps: Sequence[Step], throws: bool, restores: 
     ways = [(c, [u for u in undos(project, project, c, owner) if u.saved]) for c in settings]
     chosen = [(change, some[0]) for change, some in ways if some]
     if chosen and owner in source.types:
-        add_undos(draft, owner, "after", framework_of(situation, test), chosen)
+        add_undos(draft, owner, "after", situation.probing.framework_of(test), chosen)
     return draft.edits()
 
 
