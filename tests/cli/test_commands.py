@@ -163,7 +163,9 @@ def test_heavy_imports_load_only_where_they_are_used(module, unwanted):
     assert set(loaded) & {"anthropic", *unwanted.split()} == set()
 
 
-@pytest.mark.parametrize("words", ["token revoke owner", "review approve a1", "incidents sync"])
+@pytest.mark.parametrize(
+    "words", ["token revoke owner", "review approve a1", "incidents sync", "spend", "repairs"]
+)
 def test_a_command_will_not_use_sqlite_beside_a_server_on_postgres(words, tmp_path, capsys):
     server = {"url": "http://127.0.0.1:1", "token": "t", "database": "postgres"}
     write_private(tmp_path / "connection.json", json.dumps(server))

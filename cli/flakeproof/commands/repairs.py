@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from flakeproof.connection import add_data_dir_flag
+from flakeproof.connection import add_data_dir_flag, require_servers_database
 from flakeproof.terminal import plain, print_json, progress, say, word
 from flakeproof_healer.learning.memory import Lesson, Memory, open_healer_database
 from flakeproof_healer.learning.odds import Predictor
@@ -39,6 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.what == "show") != bool(args.id) or (args.export and args.what != "recipes"):
         raise BadInput("an ID goes with `show`, and --export with `recipes`")
     settings = load_settings(data_dir=args.data_dir)
+    require_servers_database(settings)
     database = open_healer_database(settings)
     memory, only = Memory(database), {"repo": args.repo} if args.repo else {}
     if args.what == "odds":

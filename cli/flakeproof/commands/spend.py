@@ -3,7 +3,7 @@
 import argparse
 from datetime import timedelta
 
-from flakeproof.connection import add_data_dir_flag
+from flakeproof.connection import add_data_dir_flag, require_servers_database
 from flakeproof.terminal import plain, print_json, say
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.model.spend import KEPT_DAYS, Spend, today
@@ -25,6 +25,7 @@ def run(args: argparse.Namespace) -> int:
     if not 1 <= args.days <= KEPT_DAYS:
         raise BadInput(f"--days must be from 1 to {KEPT_DAYS}")
     settings = load_settings(data_dir=args.data_dir)
+    require_servers_database(settings)
     spend, budgets, day = Spend(settings), settings.budgets, today()
     by = list(dict.fromkeys(args.by))
     rows = spend.totals(by, since=day - timedelta(args.days - 1))
