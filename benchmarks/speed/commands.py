@@ -40,7 +40,7 @@ _WITH_THE_SERVER = [
     "upload {run} --repo {repo}-uploads",
 ]
 _OF_ONE_SIZE = [
-    "feedback fixed {flaky} --commit abc123 --repo {repo}",
+    "feedback fixed {flaky} --commit abc1234 --repo {repo}",
     *("token list", "dead-letters list", "repairs", "spend"),
     *("doctor", "mcp --repo {repo}", "secrets {secrets}"),
 ]

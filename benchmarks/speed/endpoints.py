@@ -71,7 +71,7 @@ def endpoints(server: Server, repos: dict[str, History], tries: int, seed: int) 
                 "json": {"title": "A", "blocks": [{"style": "text", "text": "B"}]}
             },
             f"POST {_API}corrections": {"json": {**failed, "verdict": "flaky"}},
-            f"POST {_API}fixes": {"json": {"test_id": failure["test_id"], "commit": "abc123"}},
+            f"POST {_API}fixes": {"json": {"test_id": failure["test_id"], "commit": "abc1234"}},
             f"POST {_API}actions/{{waiting}}/{{decision}}": review,
         }
 

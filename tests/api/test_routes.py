@@ -135,13 +135,14 @@ def test_a_single_result_comes_back_redacted_live_and_can_be_relabelled(demo):
     assert get(demo, "search", "live", q="kim")["items"] == []
     wrong = {"run_id": "other", "test_id": id_of_test("test_mail"), "verdict": "environment"}
     assert demo.review("corrections", wrong, repo="live").status_code == 404
-    fix = {"test_id": wrong["test_id"], "commit": "f1"}
+    fix = {"test_id": wrong["test_id"], "commit": "9fceb02"}
     refused = [
         demo.review("fixes", fix, token=demo.connection["token"], repo="live"),
         demo.review("fixes", fix | {"test_id": "0" * 16}, repo="live"),
         demo.review("fixes", fix | {"commit": ""}, repo="live"),
+        demo.review("fixes", fix | {"commit": "origin/main"}, repo="live"),
     ]
-    assert [each.status_code for each in refused] == [403, 404, 422]
+    assert [each.status_code for each in refused] == [403, 404, 422, 422]
     assert demo.review("corrections", wrong | {"run_id": "a/b 1"}, repo="live").status_code == 202
     eventually(lambda: get(demo, "runs/a/b 1", "live")["verdict"] == "environment")
     refusal = demo.review("repairs", wrong, repo="live")

@@ -256,15 +256,14 @@ def test_quarantine_follows_flakes_fixes_and_corrections(server):
         }
 
     assert entries() == dict.fromkeys(["test_1", "test_2"], (["@shop/qa"], None))
-    assert (
-        server.run("feedback", "fixed", "test_1", "--commit", "f1", "--repo", "listed").returncode
-        == 0
-    )
+    fixed = ("feedback", "fixed", "test_1", "--repo", "listed", "--commit")
+    assert server.run(*fixed, "9fceb02").returncode == 0
     corrected = server.run(
         "feedback", "correct", "test_2", "defect", "--run-id", "2", "--repo", "listed"
     )
     assert corrected.returncode == 0
-    assert entries() == {"test_1": (["@shop/qa"], "f1")}
+    assert entries() == {"test_1": (["@shop/qa"], "9fceb02")}
+    assert "owner" in server.public("quarantine", "listed")[-1]["entries"][0]["reason"]
     failure = server.verdicts("listed")["2"]["failures"][1]
     assert (failure["verdict"], failure["decided_by"]) == ("defect", "person")
     assert "owner" in " ".join(failure["evidence"])

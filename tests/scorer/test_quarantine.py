@@ -231,3 +231,9 @@ def test_an_addition_that_covers_nothing_blocks_no_proposal_and_approves_none():
     assert proposed(history, addition) == []
     (entry,) = proposed(history.runs(FREQUENT), addition)
     assert entry.state == "proposed"
+
+
+def test_an_entry_names_who_reported_its_fix():
+    history = Builder().runs(FREQUENT)
+    (entry,) = proposed(history, fix(history).model_copy(update={"by": "reviewer"}))
+    assert entry.reason.endswith("; reviewer reported a fix")

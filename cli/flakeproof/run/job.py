@@ -20,6 +20,7 @@ from flakeproof.terminal import err, plain, word
 from flakeproof.uploading import Client
 from flakeproof_ingest.recording import record
 from flakeproof_shared.errors import BadInput
+from flakeproof_shared.identity import is_commit_hash
 from flakeproof_shared.messages.quarantine import QuarantineEntry, QuarantineList
 from flakeproof_shared.messages.runs import Failure, PytestOrder, RunDetails
 from flakeproof_shared.reports.bundle import Bundle
@@ -131,6 +132,8 @@ class Job:
         if not entry.fixed_in:
             return False
         if self.details.branch in ("", *self.settings.default_branches):
+            return True
+        if not is_commit_hash(entry.fixed_in):  # A name such as origin/main moves on.
             return True
         command = ["git", "merge-base", "--is-ancestor", "--end-of-options", entry.fixed_in, "HEAD"]
         return subprocess.run(command, capture_output=True, check=False).returncode != 1

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Literal
 
 from fastapi import HTTPException
 from nats.js import JetStreamContext
-from pydantic import Field
+from pydantic import field_validator
 
 from flakeproof_api.access.grants import Grant
 from flakeproof_api.access.guard import require
@@ -15,6 +15,7 @@ from flakeproof_api.read_model.paging import Paging
 from flakeproof_api.read_model.store import ReadModel
 from flakeproof_api.sending import Accepted, send
 from flakeproof_api.views import ActionDetail, Failure
+from flakeproof_shared.identity import is_commit_hash
 from flakeproof_shared.messages.actions import (
     DECIDABLE,
     ActionReviewed,
@@ -51,7 +52,15 @@ class Correction(Record):
 
 class Fix(Record):
     test_id: Digest
-    commit: Annotated[Label, Field(min_length=1)]
+    commit: Label
+
+    @field_validator("commit")
+    @classmethod
+    def _is_hash(cls, commit: str) -> str:
+        """A branch moves on, and every branch behind its tip would seem to lack the fix."""
+        if not is_commit_hash(commit):
+            raise ValueError("give the commit's hash, of 7 to 64 hexadecimal digits")
+        return commit
 
 
 class RepairOrder(Record):
@@ -96,7 +105,8 @@ class Decisions:
 
     async def fixed(self, grant: Grant, repo: str, fix: Fix) -> Accepted:
         self._failures(repo, fix.test_id)
-        return await self._send(grant, FixMerged(**vars(fix), repo=repo, at=datetime.now(UTC)))
+        merged = FixMerged(**vars(fix), repo=repo, by=grant.name, at=datetime.now(UTC))
+        return await self._send(grant, merged)
 
     async def repair(self, grant: Grant, repo: str, order: RepairOrder) -> Accepted:
         failures = [each for each in self._failures(repo, order.test_id) if each.commit]

@@ -53,6 +53,8 @@ def nominate(
         counted = flaked & counts
         if held := _held(counted, trials.where(counts), trail, policy):
             reason, triggered, harm = held
+            if fixed_in and fix and fix.by:
+                reason += f"; {fix.by} reported a fix"
             expires = grace_ends if fixed_in else triggered + policy.expiry_days * DAY
             flakes = list(compress(trail.sightings, counted[trail.failed_at].tolist()))
             entry = _entry(flakes, trail, flakiness, trials, reason, expires, fixed_in)

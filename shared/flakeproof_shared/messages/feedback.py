@@ -34,6 +34,8 @@ class FixMerged(Message):
     test_id: Digest
     commit: Label
     at: Moment
+    by: Person | None = None
+    """Through the API, the name of their token. Over NATS, whatever the sender says."""
 
     @property
     def key(self) -> str:

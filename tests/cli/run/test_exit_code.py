@@ -5,9 +5,12 @@ import os
 import signal
 import socket
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
+from flakeproof.run.job import Job
+from flakeproof_shared.settings import Settings
 from tests.support.processes import COMMAND, eventually
 from tests.support.project import FLAKY, PYTEST, Project
 
@@ -209,3 +212,15 @@ def test_a_reader_that_leaves_does_not_fail_the_run(project):
         process.stdout.close()
         process.stderr.close()
     assert process.returncode == 0
+
+
+def test_only_a_hash_can_show_that_a_branch_lacks_a_fix(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    commit = "commit --allow-empty -m c"
+    for words in ("init -b main", commit, "branch behind", commit, "switch behind"):
+        subprocess.run([*git, *words.split()], check=True, capture_output=True)
+    tip = subprocess.check_output([*git, "rev-parse", "main"], text=True).strip()
+    job = SimpleNamespace(details=SimpleNamespace(branch="behind"), settings=Settings())
+    has_fix = [Job._has_fix(job, SimpleNamespace(fixed_in=each)) for each in (tip, "main")]
+    assert has_fix == [False, True]
