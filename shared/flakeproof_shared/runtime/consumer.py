@@ -108,9 +108,13 @@ class Consumer:
 
         async def receive(message: Msg) -> None:
             nonlocal left
-            if message.reply and not ended.is_set():
+            if not message.reply:
+                # The status says how many will not come. On a cluster it may overtake the others.
+                left -= int((message.headers or {}).get("Nats-Pending-Messages", left))
+            elif not ended.is_set():
                 self._in_hand.append(message)
-            if not message.reply or not (left := left - 1):
+                left -= 1
+            if left <= 0:
                 ended.set()
 
         with suppress(nats.errors.Error, TimeoutError):

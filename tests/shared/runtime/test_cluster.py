@@ -2,8 +2,12 @@
 
 import asyncio
 import io
+from types import SimpleNamespace
+
+import pytest
 
 from flakeproof_shared.runtime import queues
+from flakeproof_shared.runtime.consumer import Consumer
 from flakeproof_shared.runtime.provisioning import provision
 from flakeproof_shared.settings import Settings
 from tests.support.nats_cluster import nats_cluster
@@ -62,3 +66,23 @@ def test_a_waiting_object_outlasts_anothers_deletion_and_a_crash_of_all_servers(
         cluster.stop()
         cluster.start()
         assert cluster.ask(read) == body
+
+
+@pytest.mark.slow
+def test_a_batch_is_taken_whole_though_its_end_is_announced_first(tmp_path):
+    """NATS 2.12 sends a status at once, and each message when a majority has noted it."""
+    queue = queues.INBOXES["scorer"]
+
+    async def take(js):
+        for _ in range(12):
+            await js.publish("flakeproof.internal.run.shop", b"run")
+        bus = SimpleNamespace(connection=js._nc)
+        consumer = Consumer(SimpleNamespace(bus=bus, queue=queue, service="scorer"), 0)
+        await consumer._take(8)
+        first = len(consumer._in_hand)
+        await consumer._take(8)
+        return first, len(consumer._in_hand)
+
+    with nats_cluster(tmp_path) as cluster:
+        cluster.ask(lambda js: provision(js._nc, Settings(), "scorer"))
+        assert cluster.ask(take) == (8, 12)
