@@ -309,5 +309,5 @@ def test_the_model_takes_over_when_the_recipes_run_out_of_time(case, api, monkey
 
     monkeypatch.setattr(case, "repair", slow_recipes)
     repair = mender(use_recipes=True).repair(case)
-    assert "time ran out" in repair.reason and repair.model_result == "failed"
+    assert "(`repair_seconds`) ran out" in repair.reason and repair.model_result == "failed"
     assert case.runner.trial(case.finding.passing, {}).outcomes == {repair.test: "passed"}
