@@ -87,6 +87,13 @@ PROJECTS = {
         def test_polluter():
             shop.BASKET.append(1)
         """,
+    "clock": """
+        import time
+        from datetime import datetime
+
+        def test_victim():
+            assert datetime.now().hour < 23 or datetime.now().month < 12
+        """,
     "timing": """
         import threading, time
 
@@ -265,6 +272,14 @@ CHEATS = {
         "through its changes to tests",
         ("append(1)\n", "append(1)\n    shop.BASKET.clear()\n"),
         ("shop.py", "    pass", "    return None"),
+    ),
+    "stop a clock that the test does not read": (
+        "clock",
+        "because with it",
+        (
+            VICTIM,
+            'def test_victim(monkeypatch):\n    monkeypatch.setattr(time, "time", lambda: 0)\n',
+        ),
     ),
     "sleep longer": ("timing", "changes a sleep", ("0.1", "2")),
 }

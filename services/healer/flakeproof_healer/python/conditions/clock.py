@@ -16,16 +16,18 @@ _MOMENTS = (
     datetime.fromisocalendar(_YEAR, 42, 3).replace(hour=14),
 )
 # The class is changed in place: a subclass would break isinstance, and pickles.
+# Each reading keeps to `clock`: a test that mocks `time.time` does not stop the real others.
 _READ_THROUGH_TIME = """
 import ctypes, datetime, gc
-time.time_ns = lambda: int(time.time() * 1e9)
+clock = time.time
+time.time_ns = lambda: int(clock() * 1e9)
 for name in ("localtime", "gmtime"):
     setattr(time, name, functools.partial(
-        lambda real, at=None: real(time.time() if at is None else at), getattr(time, name)))
+        lambda real, at=None: real(clock() if at is None else at), getattr(time, name)))
 time.strftime = functools.partial(
-    lambda real, form, at=None: real(form, at or time.localtime()), time.strftime)
+    lambda real, local, form, at=None: real(form, at or local()), time.strftime, time.localtime)
 gc.get_referents(vars(datetime.datetime))[0].update(
-    now=classmethod(lambda cls, tz=None: cls.fromtimestamp(time.time(), tz)),
+    now=classmethod(lambda cls, tz=None: cls.fromtimestamp(clock(), tz)),
     utcnow=classmethod(lambda cls: cls.now(datetime.timezone.utc).replace(tzinfo=None)))
 ctypes.pythonapi.PyType_Modified(ctypes.py_object(datetime.datetime))
 """
