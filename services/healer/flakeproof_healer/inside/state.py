@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
+from logging import Logger
 from pathlib import Path
 from threading import local
 from types import CellType, FunctionType, MemberDescriptorType, ModuleType
@@ -34,6 +35,8 @@ _CAPTURED = (
     "last_exc",
 )
 """pytest sets these around each test."""
+_LEVELS = ("level", "manager", "_cache")
+"""A logger's own books. `surroundings` names the same state as a test would set it."""
 _MOST_DEPTH = 8
 _MOST_HOLDERS = 200_000
 
@@ -62,16 +65,21 @@ class Holder:
 
     def children(self) -> Iterator[tuple[Any, Any]]:
         for name, value in self.attributes.items():
-            if _is_plain(name):
+            if self._is_watched(name):
                 yield ["attr", name], value
         if self.container == "dict":
             yield from ((["item", k], v) for k, v in self.contents.items() if _is_literal(k))
         elif self.container in ("list", "deque") or is_a(self.value, tuple):
             yield from ((["item", i], v) for i, v in enumerate(self.value))
 
+    def _is_watched(self, name: Any) -> bool:
+        if self.value is sys and name in _CAPTURED:
+            return False
+        return _is_plain(name) and not (name in _LEVELS and is_a(self.value, Logger))
+
     def changes(self) -> Iterator[Change]:
         for name in _differing(self.attributes, attributes(self.value)):
-            if _is_plain(name) and not (self.value is sys and name in _CAPTURED):
+            if self._is_watched(name):
                 yield Change("attr", self, name, self.attributes.get(name, MISSING))
         if self.container == "dict":
             keys = _differing(self.contents, self.read_contents())

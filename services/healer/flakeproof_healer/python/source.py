@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import libcst as cst
@@ -43,7 +44,9 @@ class Source:
         self.names = {
             node.value
             for node, parent in self._parents.items()
-            if isinstance(node, cst.Name) and getattr(parent, "attr", None) is not node
+            if isinstance(node, cst.Name)
+            and getattr(parent, "attr", None) is not node
+            and not self._is_imported_from(node)
         }
         quotes = [node.quote for node in self._positions if isinstance(node, cst.SimpleString)]
         self._quote = "'" if quotes.count("'") > quotes.count('"') else '"'
@@ -51,11 +54,15 @@ class Source:
         self._replacements: dict[cst.CSTNode, Sequence[cst.CSTNode]] = {}
         self._before: dict[cst.CSTNode, list[Any]] = {}
 
+    def _is_imported_from(self, node: cst.CSTNode) -> bool:
+        """`from shop.cart import total` does not bind `shop`."""
+        while isinstance(parent := self._parents[node], cst.Attribute):
+            node = parent
+        return isinstance(parent, cst.ImportFrom)
+
     def function(self, name: str, first_line: int) -> cst.FunctionDef:
         for node in self.functions(name):
-            if first_line in [
-                self._positions[part].start.line for part in (node, *node.decorators)
-            ]:
+            if first_line in map(self.line_of, (node, *node.decorators)):
                 return node
         raise DoesNotApply
 
@@ -86,6 +93,9 @@ class Source:
     def is_variable(self, name: cst.CSTNode) -> bool:
         parent = self._parents[name]
         return name not in (getattr(parent, "attr", None), getattr(parent, "keyword", None))
+
+    def line_of(self, node: cst.CSTNode) -> int:
+        return int(self._positions[node].start.line)
 
     def index_at(self, function: cst.FunctionDef, line: int) -> int:
         """Which statement of the function's body holds this line."""
@@ -212,14 +222,18 @@ def with_body(function: cst.FunctionDef, body: Sequence[Any]) -> cst.FunctionDef
     return function.with_changes(body=block.with_changes(body=body))
 
 
+def start_of(function: cst.FunctionDef) -> int:
+    """After the docstring, and the leading imports and `global` lines."""
+    opening = takewhile(
+        lambda line: m.matches(line, DOCSTRING | IMPORT | _GLOBAL), body_of(function)
+    )
+    return len(list(opening))
+
+
 def prepend(
     function: cst.FunctionDef, lines: Sequence[Any], apart: bool = False
 ) -> cst.FunctionDef:
-    """Add statements after the docstring, and the leading imports and `global` lines."""
-    body = body_of(function)
-    start = 0
-    while start < len(body) and m.matches(body[start], DOCSTRING | IMPORT | _GLOBAL):
-        start += 1
+    body, start = body_of(function), start_of(function)
     if apart and start < len(body) and not body[start].leading_lines:
         body[start] = body[start].with_changes(leading_lines=blank_lines(1))
     return with_body(function, [*body[:start], *statements(lines), *body[start:]])

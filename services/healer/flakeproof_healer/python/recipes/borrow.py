@@ -8,12 +8,18 @@ from typing import Any
 import libcst as cst
 import libcst.matchers as m
 
+from flakeproof_healer.python.import_lines import IMPORT
 from flakeproof_healer.python.recipes import Bench, Patch
+from flakeproof_healer.python.restoring.borrowed import with_undoing
 from flakeproof_healer.python.restoring.monkeypatch import with_parameter
 from flakeproof_healer.python.source import DoesNotApply, Source, body_of, checks_in, prepend
 from flakeproof_healer.search import minimise
 
 _SILENT = m.SimpleStatementLine([m.Expr(m.SimpleString() | m.Yield()) | m.Pass() | m.Return()])
+_CONSTANT = m.SimpleStatementLine([m.Assign([m.AssignTarget(m.Name())])])
+_FOR_ITS_EFFECT = cst.TrailingWhitespace(
+    cst.SimpleWhitespace("  "), cst.Comment("# noqa: F401 (imported for its side effect)")
+)
 Donor = tuple[Source, cst.FunctionDef]
 
 
@@ -25,16 +31,19 @@ def patches(bench: Bench) -> Iterator[Patch]:
             line for _, function in donors for old in body_of(function) for line in _effects(old)
         ]
 
-        def patch(
-            some: Sequence[Any], donors: list[Donor] = donors, pool: list[Any] = pool
-        ) -> Patch:
-            return _with_set_up(bench, donors, _with_definitions(some, pool))
+        known = [*_constants(bench, donors), *pool]
+
+        def works(some: Sequence[Any], donors: list[Donor] = donors, known: Any = known) -> bool:
+            return bench.works(_with_set_up(bench, donors, _with_definitions(some, known)))
 
         # A setter may end by cleaning up, or by going on to other things.
         for end in range(len(pool), max(0, len(pool) - 8), -1):
-            if bench.works(patch(pool[:end])):
+            if works(pool[:end]):
                 # Backwards, so that of two statements that would do, the earlier is kept.
-                yield patch(minimise(pool[:end][::-1], lambda some: bench.works(patch(some))))
+                lines = _with_definitions(minimise(pool[:end][::-1], works), known)
+                patch = _with_set_up(bench, donors, lines)
+                yield from with_undoing(bench, patch, len(lines))
+                yield patch
                 break
 
 
@@ -48,6 +57,17 @@ def _donors(bench: Bench) -> Iterator[list[Donor]]:
     setters = bench.situation.finding.passing.order[:-1]
     sources = [bench.open(setter.partition("::")[0]) for setter in setters]
     yield [(source, source.test(name)) for source, name in zip(sources, setters, strict=True)]
+
+
+def _constants(bench: Bench, donors: list[Donor]) -> list[Any]:
+    """What the donors' files assign at their top, and the test's file lacks."""
+    present = bench.open(bench.file).names
+    return [
+        line.with_changes(leading_lines=[])
+        for source, _ in donors
+        for line in source.module.body
+        if m.matches(line, _CONSTANT) and not _bound(line) & present
+    ]
 
 
 def _effects(statement: Any) -> list[Any]:
@@ -102,6 +122,8 @@ def _with_definitions(chosen: Sequence[Any], pool: Sequence[Any]) -> list[Any]:
             result = m.SimpleStatementLine([m.Assign([m.AssignTarget(m.Name())], m.Call())])
             if m.matches(statement, result) and not bound & wanted:
                 statement = statement.with_changes(body=[cst.Expr(statement.body[0].value)])
+            elif m.matches(statement, IMPORT) and not bound & wanted:
+                statement = statement.with_changes(trailing_whitespace=_FOR_ITS_EFFECT)
             wanted |= _names(statement)
             needed.insert(0, statement)
     return needed

@@ -19,7 +19,7 @@ def apply(target: Target) -> None:
     guards = []
     for change, where in target.made:
         statement = source.statement(where.line)
-        call = _as_call(statement, change, source) if statement else None
+        call = as_call(statement, change, source) if statement else None
         if statement and call:
             rewritten = statement.with_changes(body=[cst.Expr(call)])
             function = cst.ensure_type(_swap(function, statement, rewritten), cst.FunctionDef)
@@ -35,7 +35,7 @@ def _swap(tree: cst.CSTNode, old: cst.CSTNode, new: cst.CSTNode) -> Any:
     return m.replace(tree, m.MatchIfTrue(old.deep_equals), new)
 
 
-def _as_call(line: cst.SimpleStatementLine, change: Change, source: Source) -> Any:
+def as_call(line: cst.SimpleStatementLine, change: Change, source: Source) -> Any:
     """The call to monkeypatch that does what this statement does, if there is one."""
 
     def call(method: str, *arguments: Any, **flags: bool) -> cst.Call:
