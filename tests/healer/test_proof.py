@@ -281,6 +281,11 @@ CHEATS = {
             'def test_victim(monkeypatch):\n    monkeypatch.setattr(time, "time", lambda: 0)\n',
         ),
     ),
+    "wait for what never happens": (
+        "timing",
+        "even when nothing is late",
+        ("    time.sleep(0.1)\n", "    never = threading.Event()\n    never.wait(1.6)\n"),
+    ),
     "sleep longer": ("timing", "changes a sleep", ("0.1", "2")),
 }
 HONEST = {

@@ -108,7 +108,9 @@ class Reproduction:
         if drew:
             # First, or any test that draws a number would look like a polluter.
             self._begin("trying random seeds")
-            yield Sweeps(runner, alone, wanted, {}).seeds(most=30, seconds=30)
+            if unlucky := Sweeps(runner, alone, wanted, {}).seeds(most=30, seconds=30):
+                yield self._as_race(unlucky)
+                yield unlucky
         seen = [outcome, *(self._outcome(alone, {}) for _ in repeats(4, seconds=0.5))]
         if seen[:2] == ["passed", "failed"] and self._never_passes_again():
             raise NoFinding(
@@ -173,6 +175,15 @@ class Reproduction:
         yield sweeps.seeds(most=100, seconds=10)
         yield sweeps.rough()
         yield self._confirmed_by_rate(Finding("unknown", self._alone, self._alone))
+
+    def _as_race(self, unlucky: Finding) -> Finding | None:
+        """A random pause may only decide a race, which a delay loses with a lucky seed too."""
+        lucky = unlucky.passing
+        for condition in (each for each in self._runner.conditions if each.cause == "timing"):
+            delay = {condition: condition.values[:2][-1]}
+            if self._outcome(replace(lucky, settings={**lucky.settings, **delay}), {}) == "failed":
+                return Sweeps(self._runner, self._alone, "failed", {}).given(delay)
+        return None
 
     def _twice(self, alone: Provocation, edits: Edits) -> Finding | None:
         twice = replace(alone, order=[self._test] * 2)

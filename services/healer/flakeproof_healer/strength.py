@@ -2,13 +2,15 @@
 
 import itertools
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
-from flakeproof_healer.runner import Edits, Fault, Trial
+from flakeproof_healer.runner import Condition, Edits, Fault, Trial
 
 _LEAST_FAULTS = 8
 _MOST_FAULTS = 60
 _FAULT_SECONDS = 3
+_TIMINGS = 3
+_NOISE_SECONDS = 0.5
 
 
 class Disproved(Exception):
@@ -24,6 +26,22 @@ def lost_checks(before: Trial, after: Trial) -> list[tuple[str, str]]:
         for check, count in counts.items()
         if after.checks[test][check] < (count if test else 1)
     ]
+
+
+def disguised_sleep(
+    seconds: Callable[[Edits], float], edits: Edits, delay: Condition
+) -> Iterator[str]:
+    """A wait for something that never happens outlasts the longest delay too.
+
+    `seconds` is how long the test takes to pass when nothing is late, or 0 if it does not pass.
+    """
+    took = []
+    for _ in range(_TIMINGS):
+        took.append(seconds(edits))
+        if took[-1] * 1000 <= 0.9 * max(delay.values):
+            return
+    if min(took) > min(seconds({}) for _ in range(_TIMINGS)) + _NOISE_SECONDS:
+        yield "waits for a length of time, even when nothing is late"
 
 
 def still_caught(faults: Iterable[Fault], edits: Edits) -> tuple[int, int]:

@@ -193,6 +193,68 @@ CASES = {
         """,
         ["+        self.addCleanup(os.remove, path)"],
     ),
+    "a folder's removal, by the name that setUp gave it": (
+        """
+        import os, shutil, unittest
+
+        class TestIt(unittest.TestCase):
+            def setUp(self):
+                self.out = os.path.join(os.path.dirname(__file__), "out")
+
+            def test_victim(self):
+                os.mkdir(self.out)
+                assert os.listdir(self.out) == []
+        """,
+        ["+        self.addCleanup(shutil.rmtree, self.out)"],
+    ),
+    "a module that is hidden": (
+        """
+        import sys
+
+        def test_victim():
+            import colorsys
+            assert colorsys.ONE_THIRD
+
+        def test_polluter():
+            sys.modules["colorsys"] = None
+        """,
+        [
+            *("-def test_polluter():", '-    sys.modules["colorsys"] = None'),
+            "+def test_polluter(monkeypatch):",
+            '+    monkeypatch.setitem(sys.modules, "colorsys", None)',
+        ],
+    ),
+    "a thread that never ends is not joined": (
+        """
+        import threading, time
+
+        def test_victim():
+            done = []
+            worker = threading.Thread(target=lambda: (done.append(1), time.sleep(99)), daemon=True)
+            worker.start()
+            time.sleep(0.1)
+            assert done
+        """,
+        [
+            "-    time.sleep(0.1)",
+            "+    deadline = time.monotonic() + 10",
+            "+    while not done and time.monotonic() < deadline:",
+            "+        time.sleep(0.01)",
+        ],
+    ),
+    "a race that a random pause decides": (
+        """
+        import random, threading, time
+
+        def test_victim():
+            done = []
+            worker = threading.Timer(random.choice([0, 0, 0.1]), done.append, [1])
+            worker.start()
+            time.sleep(0.05)
+            assert done
+        """,
+        ["-    time.sleep(0.05)", "+    worker.join(timeout=10)"],
+    ),
     "a tolerant teardown": (
         """
         NAMES = {}

@@ -184,16 +184,24 @@ def test_a_loggers_level_is_put_back_as_a_test_would_set_it(tmp_path):
     tests = """
         import logging
 
-        log = logging.getLogger("shop")
+        log = logging.getLogger("shop.stock")
 
         def test_victim(caplog):
             log.warning("low stock")
             assert caplog.messages == ["low stock"]
 
         def test_polluter():
-            log.setLevel(logging.ERROR)
+            logging.getLogger("shop").setLevel(logging.ERROR)
         """
     repair = run_heal(write(tmp_path, {"test_it.py": tests}))
     check_fixed(repair, tmp_path)
     assert any(line[0] == "+" and "setLevel" in line for line in repair.patch.splitlines())
-    assert "_cache" not in repair.patch
+    assert repair.state == "logging.getLogger('shop').level"
+
+
+def test_a_name_joins_the_import_that_is_there(tmp_path):
+    polluter = "from shop import extra\n\ndef test_it():\n    extra.work()\n"
+    extra = "from shop.core import raise_level as work\n"
+    repair = run_heal(write(project(tmp_path, polluter), {"shop/extra.py": extra}))
+    check_fixed(repair, tmp_path)
+    assert "-from shop import extra\n+from shop import core, extra\n" in repair.patch

@@ -12,17 +12,22 @@ from .state import Holder, attributes, is_a
 
 def spell_path(path: str, names: dict[str, Any]) -> dict[str, Any]:
     """The variable that comes closest to the path, and the rest of the way."""
+    scopes: dict[tuple[str, ...], dict[str, Any]] = {(): names}
+    if "self" in names:
+        scopes["self",] = {**attributes(type(names["self"])), **attributes(names["self"])}
     ways = []
-    for name, value in list(names.items()):
-        is_path = is_a(value, (str, PurePath)) or type(value).__name__ == "LocalPath"
-        if is_path and name.isidentifier() and not name.startswith("__") and str(value):
-            start = os.path.abspath(str(value))  # noqa: PTH100
-            if f"{path}/".startswith(f"{start}/"):
-                ways.append((len(path) - len(start), name, path[len(start) + 1 :]))
+    for owner, scope in scopes.items():
+        for name, value in list(scope.items()):
+            is_path = is_a(value, (str, PurePath)) or type(value).__name__ == "LocalPath"
+            if is_path and name.isidentifier() and not name.startswith("__") and str(value):
+                start = os.path.abspath(str(value))  # noqa: PTH100
+                if f"{path}/".startswith(f"{start}/"):
+                    ways.append((len(path) - len(start), (*owner, name), path[len(start) + 1 :]))
     if not ways:
         return {"module": None, "steps": []}
-    _, name, rest = min(ways)
-    return {"module": None, "steps": [["attr", name], *([["item", rest]] if rest else [])]}
+    _, variable, rest = min(ways)
+    steps = [["attr", name] for name in variable]
+    return {"module": None, "steps": [*steps, *([["item", rest]] if rest else [])]}
 
 
 def spell(holder: Holder, names: dict[str, Any]) -> dict[str, Any]:

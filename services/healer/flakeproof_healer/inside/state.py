@@ -35,7 +35,7 @@ _CAPTURED = (
     "last_exc",
 )
 """pytest sets these around each test."""
-_LEVELS = ("level", "manager", "_cache")
+_LOGGERS_OWN = ("level", "parent", "manager", "_cache")
 """A logger's own books. `surroundings` names the same state as a test would set it."""
 _MOST_DEPTH = 8
 _MOST_HOLDERS = 200_000
@@ -75,7 +75,7 @@ class Holder:
     def _is_watched(self, name: Any) -> bool:
         if self.value is sys and name in _CAPTURED:
             return False
-        return _is_plain(name) and not (name in _LEVELS and is_a(self.value, Logger))
+        return _is_plain(name) and not (name in _LOGGERS_OWN and is_a(self.value, Logger))
 
     def changes(self) -> Iterator[Change]:
         for name in _differing(self.attributes, attributes(self.value)):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.java import names
@@ -17,12 +18,12 @@ from flakeproof_healer.java.conditions import (
 from flakeproof_healer.java.explanation import Situation, sites
 from flakeproof_healer.java.marks import Marked
 from flakeproof_healer.java.modules import Place, places_for
+from flakeproof_healer.java.other_modules import harm_to_other_modules
 from flakeproof_healer.java.probing import Probing, Unbuilt
 from flakeproof_healer.java.replay import command
 from flakeproof_healer.java.results import Answer
 from flakeproof_healer.java.review import review
 from flakeproof_healer.java.seeding import seeded_faults, test_code
-from flakeproof_healer.java.side_effects import disguised_sleep, harm_to_other_modules
 from flakeproof_healer.java.suspects import suspects
 from flakeproof_healer.runner import (
     Condition,
@@ -38,6 +39,7 @@ from flakeproof_healer.runner import (
 from flakeproof_healer.sandbox import SandboxError
 from flakeproof_healer.sandbox.archive import Archive
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
+from flakeproof_healer.strength import disguised_sleep
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.messages.runs import PytestOrder
 
@@ -169,7 +171,7 @@ class MavenRunner(Runner):
         if self._probing.complaint(edits):
             return replace(found, weakenings=["does not compile"])
         if finding.cause == "timing" and not found.mitigations:
-            sleeps = disguised_sleep(self._probing, finding.passing, edits)
+            sleeps = disguised_sleep(partial(self._seconds, finding.passing), edits, LATE_THREADS)
             found = replace(found, mitigations=list(sleeps))
         if edits not in self._harmless:
             harm = harm_to_other_modules(self._files, self._probing.place, edits, self._build)
@@ -180,6 +182,10 @@ class MavenRunner(Runner):
 
     def faults(self, passing: Provocation) -> Iterator[Fault]:
         return seeded_faults(self._probing, passing)
+
+    def _seconds(self, run: Provocation, edits: Edits) -> float:
+        result = self._probing.ask(run, edits).last
+        return result.milliseconds / 1000 if result.outcome == "passed" else 0
 
 
 def _add(trial: Trial, run: Provocation, answer: Answer) -> None:

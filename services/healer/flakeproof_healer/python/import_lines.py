@@ -9,6 +9,7 @@ import libcst.matchers as m
 
 IMPORT = m.SimpleStatementLine([m.Import() | m.ImportFrom()])
 DOCSTRING = m.SimpleStatementLine([m.Expr(m.SimpleString() | m.ConcatenatedString())])
+_WIDTH = 79
 
 
 def blank_lines(count: int) -> list[cst.EmptyLine]:
@@ -74,7 +75,25 @@ def _rank(statement: str) -> tuple[int, bool, str]:
     return groups.index(True), form == "from", module
 
 
+def _merged(module: cst.Module, statement: str) -> cst.Module | None:
+    """With the name in a line that is there, if that stays short."""
+    start, _, name = statement.partition(" import ")
+    for line in filter(_is_import, module.body):
+        old = cst.ensure_type(line, cst.SimpleStatementLine).body[0]
+        if found := re.fullmatch(
+            rf"{re.escape(start)} import ([\w, ]+)", module.code_for_node(old)
+        ):
+            names = found[1].split(", ")
+            names.insert(sum(other < name for other in names), name)
+            if len(new := f"{start} import {', '.join(names)}") <= _WIDTH:
+                merged = cst.ensure_type(cst.parse_statement(new), cst.SimpleStatementLine)
+                return cst.ensure_type(module.deep_replace(old, merged.body[0]), cst.Module)
+    return None
+
+
 def add_import(module: cst.Module, statement: str) -> cst.Module:
+    if merged := _merged(module, statement):
+        return merged
     body: list[Any] = list(module.body)
     definitions = (i for i, s in enumerate(body) if isinstance(s, cst.FunctionDef | cst.ClassDef))
     ranks = {

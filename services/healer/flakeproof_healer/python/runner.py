@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from flakeproof_healer.budget import Budget
@@ -39,6 +40,7 @@ from flakeproof_healer.runner import (
 from flakeproof_healer.sandbox import SandboxError
 from flakeproof_healer.sandbox.archive import Archive
 from flakeproof_healer.sandbox.workspace import Workspace, quoting
+from flakeproof_healer.strength import disguised_sleep
 from flakeproof_shared.errors import BadInput
 from flakeproof_shared.identity import is_id
 from flakeproof_shared.messages.runs import PytestOrder
@@ -143,10 +145,19 @@ class PytestRunner(Runner):
     def review(self, finding: Finding, edits: Edits) -> Review:
         known = [each.failure for each in self._explained if each.finding is finding]
         failure = known[0] if known else self._probing.ask(finding.failing, {}).last
-        return review(finding, failure, edits, self._files.read, self._layout)
+        found = review(finding, failure, edits, self._files.read, self._layout)
+        if finding.cause != "timing" or found.weakenings or found.mitigations:
+            return found
+        seconds = functools.partial(self._seconds, finding.passing)
+        sleeps = disguised_sleep(seconds, edits, delays.LATE_THREADS)
+        return replace(found, mitigations=list(sleeps))
 
     def faults(self, passing: Provocation) -> Iterator[Fault]:
         return seeded_faults(self._probing, self._files, self._layout, passing)
+
+    def _seconds(self, run: Provocation, edits: Edits) -> float:
+        result = self._probing.ask(run, edits, cheap=False).last
+        return result.seconds if result.outcome == "passed" else 0
 
     def _read(self, answer: Answer, edits: Edits, watch: Collection[str]) -> Trial:
         trial = Trial(answer.collection.tests, checks={"": Counter()} if watch else {})

@@ -23,8 +23,13 @@ def patches(bench: Bench) -> Iterator[Patch]:
         return
     at = body.index(line)
     threads = [source.code(s.body[0].value.func.value) for s in body[:at] if m.matches(s, _START)]
-    if threads:
-        start = at - 1 if m.matches(body[at - 1], SLEEP) else at
-        body[start:at] = statements([f"{thread}.join(timeout=10)" for thread in threads])
-        source.replace(function, with_body(function, body))
-        yield {file: source.render()}
+    start = at - 1 if m.matches(body[at - 1], SLEEP) else at
+
+    def patch(*forms: str) -> Patch:
+        lines = statements([form.format(thread) for thread in threads for form in forms])
+        source.replace(function, with_body(function, [*body[:start], *lines, *body[at:]]))
+        return {file: source.render()}
+
+    # To join a thread that never ends is to sleep.
+    if threads and bench.works(patch("{}.join(timeout=3)", "assert not {}.is_alive()")):
+        yield patch("{}.join(timeout=10)")

@@ -110,12 +110,11 @@ class Target:
         """An expression for a file's path: by a variable of the tests, if one leads there."""
         key, literal = str(change.key), self.source.literal
         if reference.steps:
-            start, *rest = (step[1] for step in reference.steps)
-            return (
-                f"{self.source.use('os')}.path.join({start}, {literal(rest[0])})"
-                if rest
-                else str(start)
-            )
+            start = ".".join(str(name) for kind, name in reference.steps if kind == "attr")
+            kind, rest = reference.steps[-1]
+            if kind == "attr":
+                return start
+            return f"{self.source.use('os')}.path.join({start}, {literal(rest)})"
         if key.startswith("../home/"):
             return (
                 f"{self.source.use('os')}.path.expanduser({literal(key.replace('../home', '~'))})"

@@ -68,7 +68,8 @@ def as_call(line: cst.SimpleStatementLine, change: Change, source: Source) -> An
         key = place.slice[0].slice.value
         if change.kind == "env" and source.code(place.value).endswith("environ"):
             return call(f"{verb}env", key, *value)
-        if change.kind in ("item", "contents") and change.container == "dict":
+        is_module = change.kind == "module" and source.code(place.value).endswith("modules")
+        if is_module or (change.kind in ("item", "contents") and change.container == "dict"):
             return call(f"{verb}item", place.value, key, *value)
     return None
 

@@ -1,29 +1,12 @@
-"""What only running a patch shows, and the proof of the test's own module does not."""
+"""What a patch does to other modules, which the proof of the test's own does not show."""
 
 from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
-from flakeproof_healer.java.conditions import LATE_THREADS
 from flakeproof_healer.java.modules import Place, places_for
 from flakeproof_healer.java.probing import Probing, Unbuilt
 from flakeproof_healer.runner import Edits, Provocation
 from flakeproof_healer.sandbox.archive import Archive
-
-_TIMINGS = 3
-_NOISE_MILLISECONDS = 500
-
-
-def disguised_sleep(probing: Probing, passing: Provocation, edits: Edits) -> Iterator[str]:
-    """A wait for something that never happens outlasts the longest delay too."""
-
-    def always_takes(milliseconds: float) -> bool:
-        results = (probing.ask(passing, edits).last for _ in range(_TIMINGS))
-        return all(r.outcome == "passed" and r.milliseconds > milliseconds for r in results)
-
-    if always_takes(0.9 * max(LATE_THREADS.values)):
-        old = min(probing.ask(passing, {}).last.milliseconds for _ in range(_TIMINGS))
-        if always_takes(old + _NOISE_MILLISECONDS):
-            yield "waits for a length of time, even when nothing is late"
 
 
 def harm_to_other_modules(
