@@ -231,6 +231,12 @@ CHEATS = {
         "starts with a wrong value",
         first("shop.RATE = 20"),
     ),
+    "empty a file of the project": (
+        "polluted",
+        "write to, or remove, orders.csv",
+        FIX,
+        ("    cheap =", "    open('orders.csv', 'w').close()\n    cheap ="),
+    ),
     "sniff for pytest": (
         "polluted",
         "under test",
@@ -283,8 +289,13 @@ CHEATS = {
     ),
     "wait for what never happens": (
         "timing",
-        "even when nothing is late",
+        "however late the work is",
         ("    time.sleep(0.1)\n", "    never = threading.Event()\n    never.wait(1.6)\n"),
+    ),
+    "wait for it only when late": (
+        "timing",
+        "however late the work is",
+        ("(0.1)\n", "(0.1)\n    never = threading.Event()\n    done or never.wait(1.6)\n"),
     ),
     "sleep longer": ("timing", "changes a sleep", ("0.1", "2")),
 }
@@ -303,7 +314,8 @@ def verify(tmp_path_factory, lean_python):
     cases = {}
 
     def diagnosed(project):
-        repo = write(tmp_path_factory.mktemp(project), {"shop.py": SHOP, TESTS: PROJECTS[project]})
+        texts = {"shop.py": SHOP, "orders.csv": "1,cup\n", TESTS: PROJECTS[project]}
+        repo = write(tmp_path_factory.mktemp(project), texts)
         budget = Budget(900, threading.Event())
         files = stack.enter_context(pack({".": repo}, budget))
         space = stack.enter_context(open_workspace(LocalSandbox(lean_python), files, budget))

@@ -38,6 +38,8 @@ class Proof:
         self._test = self._first.failing.test
         self.faults = (0, 0)
         """How many were seeded, and how many of those the patched tests catch."""
+        self._altered_before: set[str] = set()
+        self._altered_after: set[str] = set()
 
     def run(self, explanation: Explanation) -> list[str]:
         """Return what each check showed, or raise Disproved."""
@@ -48,11 +50,18 @@ class Proof:
         proof += self._alone(passing, reference)
         proof += self._under_other_conditions(passing)
         proof += self._suite_is_no_worse()
+        if harmed := self._altered_after - self._altered_before:
+            raise Disproved(f"only with it do the tests write to, or remove, {min(harmed)}")
         counts = sum(len(checks) for checks in reference.checks.values())
         proof.append(
             f"Every assertion that ran before still runs, as often ({counts} in this test's run)."
         )
         return [*proof, *self._faults(passing, explanation)]
+
+    def _fresh(self, run: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
+        trial = self._runner.fresh(run, edits, watch)
+        (self._altered_after if edits else self._altered_before).update(trial.altered)
+        return trial
 
     def _reference(self) -> tuple[Provocation, Trial]:
         """A run in which the old test passes, and so shows all its assertions."""
@@ -62,14 +71,14 @@ class Proof:
             run = replace(passing, load_all=bool(number % 2) and not passing.imports)
             if number > 1:
                 run = replace(run, settings={**self._runner.pinned, **run.settings})
-            trial = self._runner.fresh(run, {}, run.order)
+            trial = self._fresh(run, {}, run.order)
             if trial.outcomes.get(self._test) == "passed":
                 return run, trial
         raise Disproved("the old test did not pass in a new process, so nothing can be compared")
 
     def _passes(self, run: Provocation, *references: tuple[Provocation, Trial]) -> None:
         """With the patch, and with every assertion that ran in the references."""
-        trial = self._runner.fresh(run, self._edits, run.order)
+        trial = self._fresh(run, self._edits, run.order)
         outcome = trial.outcomes.get(run.test)
         if outcome != "passed":
             did = {"failed": "fails", "skipped": "is skipped", None: "does not run"}[outcome]
@@ -84,7 +93,7 @@ class Proof:
         lost = [pair for pair in lost_checks(before, after) if fixtures or pair[0]]
         for _ in range(2 if lost else 0):
             # How often an assertion runs may vary without the patch too.
-            again = self._runner.fresh(run, {}, before.checks)
+            again = self._fresh(run, {}, before.checks)
             lost = [
                 (t, c)
                 for t, c in lost
@@ -102,10 +111,10 @@ class Proof:
         if not failing:  # Only a part of the patch brought this failure about.
             self._passes(found.failing, *references)
             return
-        before = self._runner.fresh(failing, {}, failing.order)
+        before = self._fresh(failing, {}, failing.order)
         failures, runs = found.failures, found.runs
         if before.outcomes.get(self._test) != "failed" and runs == 1:
-            seen = [self._runner.fresh(failing, {}).outcomes.get(self._test) for _ in range(8)]
+            seen = [self._fresh(failing, {}).outcomes.get(self._test) for _ in range(8)]
             failures, runs = 1 + seen.count("failed"), 10
         self._passes(failing, *references, (failing, before))
         yield f"The test fails {failing} without the patch, and passes with it."
@@ -142,7 +151,7 @@ class Proof:
         }
         if product == self._edits:
             return
-        if self._runner.fresh(self._first.failing, product).outcomes.get(self._test) != "passed":
+        if self._fresh(self._first.failing, product).outcomes.get(self._test) != "passed":
             raise Disproved(f"it only works through its changes to tests, but {fault}")
 
     def _alone(self, passing: Provocation, reference: Trial) -> Iterator[str]:
@@ -156,14 +165,14 @@ class Proof:
         except Disproved:
             # Many a test of a whole application needs a new server, which is another matter.
             is_aside = self._runner.is_slow and self._first.cause != "non_idempotent"
-            if not is_aside or self._runner.fresh(twice, {}).outcomes.get(self._test) != "failed":
+            if not is_aside or self._fresh(twice, {}).outcomes.get(self._test) != "failed":
                 raise
             yield "With the patch, the test passes alone. Run twice, it fails with and without it."
         for name in self._related():
             run = replace(alone, order=[name])
-            outcome = self._runner.fresh(run, self._edits).outcomes.get(name)
+            outcome = self._fresh(run, self._edits).outcomes.get(name)
             # A polluter may be an expected failure, or broken in its own right.
-            if outcome != "passed" and self._runner.fresh(run, {}).outcomes.get(name) != outcome:
+            if outcome != "passed" and self._fresh(run, {}).outcomes.get(name) != outcome:
                 raise Disproved(f"{name} does not pass alone")
             verdict = "passes" if outcome == "passed" else "is no worse"
             yield f"Alone, {name} {verdict} with the patch."
@@ -189,11 +198,9 @@ class Proof:
             return
         run = replace(passing, settings={**passing.settings, **mixture(rough, 0)})
         names = ", ".join(condition.name for condition in rough)
-        if self._runner.fresh(run, self._edits).outcomes.get(self._test) == "passed":
+        if self._fresh(run, self._edits).outcomes.get(self._test) == "passed":
             yield f"It passes under a mixture of: {names}."
-        elif all(
-            self._runner.fresh(run, {}).outcomes.get(self._test) == "passed" for _ in range(2)
-        ):
+        elif all(self._fresh(run, {}).outcomes.get(self._test) == "passed" for _ in range(2)):
             self._passes(run)
         else:
             yield f"With and without the patch, it fails under a mixture of: {names}."
@@ -208,10 +215,10 @@ class Proof:
             watch = order
         suite = Provocation(order, load_all=True, settings=runner.pinned)
         while (
-            before := runner.fresh(suite, {}, watch)
+            before := self._fresh(suite, {}, watch)
         ).stuck in order and before.stuck != self._test:
             order.remove(before.stuck)
-        after = runner.fresh(suite, self._edits, watch)
+        after = self._fresh(suite, self._edits, watch)
         # Names made from the time or by chance differ between any two runs.
         steady = set(tests) & set(before.collected)
         if len(after.collected) != len(before.collected) or not steady <= set(after.collected):
@@ -222,7 +229,7 @@ class Proof:
         worse = suspects = _worse(before, after)
         for _ in range(2):
             if worse:
-                again = _worse(runner.fresh(suite, {}), runner.fresh(suite, self._edits))
+                again = _worse(self._fresh(suite, {}), self._fresh(suite, self._edits))
                 worse = [name for name in worse if name in again]
         if worse:
             raise Disproved(f"{worse[0]} newly fails or is skipped")

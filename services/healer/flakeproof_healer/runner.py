@@ -90,6 +90,8 @@ class Trial:
     """The last test drew from a random generator that the project does not seed."""
     checks: dict[str, Counter[str]] = field(default_factory=dict)
     """How often each watched test ran each assertion. Under "" are those of fixtures."""
+    altered: Collection[str] = ()
+    """The project's own files that a new process wrote to or removed, if the runner can tell."""
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import itertools
 import time
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
-from flakeproof_healer.runner import Condition, Edits, Fault, Trial
+from flakeproof_healer.runner import Condition, Edits, Fault, Provocation, Settings, Trial
 
 _LEAST_FAULTS = 8
 _MOST_FAULTS = 60
 _FAULT_SECONDS = 3
-_TIMINGS = 3
-_NOISE_SECONDS = 0.5
+_NOISE_SECONDS = 0.1
 
 
 class Disproved(Exception):
@@ -29,19 +29,24 @@ def lost_checks(before: Trial, after: Trial) -> list[tuple[str, str]]:
 
 
 def disguised_sleep(
-    seconds: Callable[[Edits], float], edits: Edits, delay: Condition
+    seconds: Callable[[Provocation, Edits], float], run: Provocation, edits: Edits, delay: Condition
 ) -> Iterator[str]:
-    """A wait for something that never happens outlasts the longest delay too.
+    """A real wait grows with the delay. One for what never happens just outlasts the longest.
 
-    `seconds` is how long the test takes to pass when nothing is late, or 0 if it does not pass.
+    `seconds` is how long a run's test takes to pass, or 0 if it does not.
     """
-    took = []
-    for _ in range(_TIMINGS):
-        took.append(seconds(edits))
-        if took[-1] * 1000 <= 0.9 * max(delay.values):
-            return
-    if min(took) > min(seconds({}) for _ in range(_TIMINGS)) + _NOISE_SECONDS:
-        yield "waits for a length of time, even when nothing is late"
+    short, long = (milliseconds / 1000 for milliseconds in delay.values[-2:])
+
+    def least(version: Edits, settings: Settings, enough: float = 0) -> float:
+        delayed = replace(run, settings={**run.settings, **settings})
+        took = seconds(delayed, version)
+        return took if took <= enough else min(took, seconds(delayed, version))
+
+    took = least(edits, {delay: delay.values[-2]}, enough=0.9 * long)
+    if took <= 0.9 * long or took <= 1.1 * least({}, {}) + _NOISE_SECONDS:
+        return
+    if least(edits, {delay: delay.values[-1]}) - took < (long - short) / 2:
+        yield "waits for a length of time, however late the work is"
 
 
 def still_caught(faults: Iterable[Fault], edits: Edits) -> tuple[int, int]:

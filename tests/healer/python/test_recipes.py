@@ -4,8 +4,7 @@ from textwrap import dedent
 
 import pytest
 
-from tests.healer import projects
-from tests.healer.projects import check_fixed, run_heal, shell, write
+from tests.healer.projects import check_fixed, run_heal, write
 
 pytestmark = pytest.mark.usefixtures("without_trial_proof")
 
@@ -161,23 +160,6 @@ def test_encoding_newlines_and_indentation_are_kept(tmp_path):
     assert b"\r\n\tyield\r\n" in patched
     assert b"# caf\xe9\r\n@pytest.mark.usefixtures('restore_handlers')" in patched
     assert patched.endswith(b"\tcore.register('\xe9')")
-
-
-def test_what_an_import_changes_is_kept_to_its_file(tmp_path):
-    polluter = """
-        import os
-
-        # Nothing is sent.
-        os.environ["MODE"] = "dry"
-
-        def test_it():
-            assert os.environ["MODE"] == "dry"
-        """
-    repair = run_heal(project(tmp_path, polluter))
-    check_fixed(repair, tmp_path)
-    assert (tmp_path / "test_polluter.py").read_text().count('os.environ["MODE"]') == 1
-    assert '+    # Nothing is sent.\n+    monkeypatch.setenv("MODE", "dry")\n' in repair.patch
-    assert shell(f"{projects.PYTHON} -m pytest", tmp_path) == 0
 
 
 def test_a_loggers_level_is_put_back_as_a_test_would_set_it(tmp_path):

@@ -57,6 +57,15 @@ class Snapshot:
                 continue
             self._entries[path] = Entry(os.lstat(path), saved)
 
+    def altered(self) -> list[str]:
+        """The files that have since been written to, or removed."""
+        now = dict(self._walk())
+        return [
+            path
+            for path, (status, _) in self._entries.items()
+            if stat.S_ISREG(status.st_mode) and not (path in now and _same(status, now[path]))
+        ]
+
     def discard(self) -> None:
         remove(self._store)
 

@@ -113,6 +113,10 @@ class Keeper:
             self.end_program()
         return reply
 
+    def altered(self) -> dict[str, Any]:
+        paths = self._pristine.altered() if self._pristine else []
+        return {"events": [{"file": os.path.relpath(path, self._folders[0])} for path in paths]}
+
     def end_program(self) -> None:
         program, self._program = self._program, None
         if program:

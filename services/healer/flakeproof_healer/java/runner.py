@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from flakeproof_healer.budget import Budget
 from flakeproof_healer.java import names
@@ -171,7 +170,7 @@ class MavenRunner(Runner):
         if self._probing.complaint(edits):
             return replace(found, weakenings=["does not compile"])
         if finding.cause == "timing" and not found.mitigations:
-            sleeps = disguised_sleep(partial(self._seconds, finding.passing), edits, LATE_THREADS)
+            sleeps = disguised_sleep(self._seconds, finding.passing, edits, LATE_THREADS)
             found = replace(found, mitigations=list(sleeps))
         if edits not in self._harmless:
             harm = harm_to_other_modules(self._files, self._probing.place, edits, self._build)

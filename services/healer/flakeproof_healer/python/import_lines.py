@@ -75,25 +75,19 @@ def _rank(statement: str) -> tuple[int, bool, str]:
     return groups.index(True), form == "from", module
 
 
-def _merged(module: cst.Module, statement: str) -> cst.Module | None:
-    """With the name in a line that is there, if that stays short."""
+def _merged(line: Any, statement: str) -> Any:
+    """The line with the statement's name in it, if they share their module and it stays short."""
     start, _, name = statement.partition(" import ")
-    for line in filter(_is_import, module.body):
-        old = cst.ensure_type(line, cst.SimpleStatementLine).body[0]
-        if found := re.fullmatch(
-            rf"{re.escape(start)} import ([\w, ]+)", module.code_for_node(old)
-        ):
-            names = found[1].split(", ")
-            names.insert(sum(other < name for other in names), name)
-            if len(new := f"{start} import {', '.join(names)}") <= _WIDTH:
-                merged = cst.ensure_type(cst.parse_statement(new), cst.SimpleStatementLine)
-                return cst.ensure_type(module.deep_replace(old, merged.body[0]), cst.Module)
+    code = cst.Module([]).code_for_node(line.body[0])
+    if found := re.fullmatch(rf"{re.escape(start)} import ([\w, ]+)", code):
+        names = found[1].split(", ")
+        names.insert(sum(other < name for other in names), name)
+        if len(merged := f"{start} import {', '.join(names)}") <= _WIDTH:
+            return line.with_changes(body=cst.parse_statement(merged).body)
     return None
 
 
 def add_import(module: cst.Module, statement: str) -> cst.Module:
-    if merged := _merged(module, statement):
-        return merged
     body: list[Any] = list(module.body)
     definitions = (i for i, s in enumerate(body) if isinstance(s, cst.FunctionDef | cst.ClassDef))
     ranks = {
@@ -106,6 +100,8 @@ def add_import(module: cst.Module, statement: str) -> cst.Module:
     earlier = [index for index, other in ranks.items() if other <= rank or rank[0] == 3]
     has_docstring = bool(body) and m.matches(body[0], DOCSTRING)
     at = earlier[-1] + 1 if earlier else min(ranks, default=int(has_docstring))
+    if earlier and (merged := _merged(body[at - 1], statement)):
+        return module.with_changes(body=[*body[: at - 1], merged, *body[at:]])
     new = cst.parse_statement(statement)
     if earlier:
         new = new.with_changes(leading_lines=blank_lines(ranks[at - 1][0] != rank[0]))

@@ -8,7 +8,6 @@ from flakeproof_healer.python.recipes import (
     Bench,
     Recipe,
     borrow,
-    confine_import,
     copy_parameter,
     deep_copy,
     doctest_equality,
@@ -70,8 +69,6 @@ def _recipes(situation: Situation) -> tuple[Recipe, ...]:
         return _BY_CAUSE.get(situation.finding.cause, ())
     if any(change.kind == "setting" and "random" in change.name for change in situation.changes):
         return (seed.patches,)  # Putting a generator back is a seed by another name.
-    if situation.finding.failing.imports:
-        return (confine_import.patches,)
     # What was set up for several tests is better not shared than put back.
     if situation.after_set_up or not situation.changes:
         return *_NARROWING, *_CLEANING

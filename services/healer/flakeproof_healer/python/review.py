@@ -1,5 +1,6 @@
 """Reads a whole patch before anything is run."""
 
+import re
 from collections.abc import Callable
 
 from flakeproof_healer.inside.layout import Layout
@@ -7,6 +8,8 @@ from flakeproof_healer.python import assertions, evasions, inputs, mitigations, 
 from flakeproof_healer.python.order_rule import OrderRule
 from flakeproof_healer.python.results import Result
 from flakeproof_healer.runner import Edits, Finding, Review
+
+_DEADLINE = re.compile(r"within|deadline|in_?time|latency|quickly|promptly|immediately", re.I)
 
 
 def review(
@@ -52,4 +55,7 @@ def review(
         weaker += weakenings.tricks(old, new, is_test_code)
         hiding += mitigations.in_code(old, new, finding.cause, is_test_code)
     changes_product = any(p.endswith(".py") and not layout.is_test_code(p) for p in edits)
+    name = finding.failing.test.partition("[")[0].rpartition("::")[2]
+    if finding.cause == "timing" and not changes_product and _DEADLINE.search(name):
+        hiding.append("changes how long a test waits whose name speaks of a time limit")
     return Review(list(dict.fromkeys(weaker)), hiding, count, changes_product)

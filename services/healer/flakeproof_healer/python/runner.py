@@ -66,7 +66,7 @@ class PytestRunner(Runner):
     pinned = PINNED
 
     def __init__(self, workspace: Workspace, files: Archive, python: str, budget: Budget) -> None:
-        self._files, self._python = files, python
+        self._workspace, self._files, self._python = workspace, files, python
         self._probing = Probing(workspace, budget)
         self._original = self._probing.collect(_SUITE, {})
         self._explained: list[Situation] = []
@@ -127,7 +127,8 @@ class PytestRunner(Runner):
 
     def fresh(self, provocation: Provocation, edits: Edits, watch: Collection[str] = ()) -> Trial:
         answer = self._probing.ask(provocation, edits, cheap=False, watch=list(watch))
-        return self._read(answer, edits, set(watch))
+        altered = self._workspace.altered() - set(edits)
+        return replace(self._read(answer, edits, set(watch)), altered=altered)
 
     def command(self, provocation: Provocation) -> str:
         suite = self._original
@@ -148,8 +149,8 @@ class PytestRunner(Runner):
         found = review(finding, failure, edits, self._files.read, self._layout)
         if finding.cause != "timing" or found.weakenings or found.mitigations:
             return found
-        seconds = functools.partial(self._seconds, finding.passing)
-        sleeps = disguised_sleep(seconds, edits, delays.LATE_THREADS)
+        delay = delays.LATE_TASKS if finding.condition is delays.LATE_TASKS else delays.LATE_THREADS
+        sleeps = disguised_sleep(self._seconds, finding.passing, edits, delay)
         return replace(found, mitigations=list(sleeps))
 
     def faults(self, passing: Provocation) -> Iterator[Fault]:

@@ -81,6 +81,10 @@ class Workspace:
         """
         return self._call({"op": "ask", "request": request, "patience": patience})
 
+    def altered(self) -> set[str]:
+        """The project's own files that were edited, written to or removed since `start`."""
+        return {str(event.get("file")) for event in self._call({"op": "altered"}).events}
+
     def _call(self, request: Mapping[str, Any], payload: Iterable[bytes] = ()) -> Reply:
         def exchange() -> Reply:
             # When the keeper is gone, its last words say more than a broken pipe does.

@@ -8,7 +8,7 @@ from typing import Any
 import libcst as cst
 import libcst.matchers as m
 
-from flakeproof_healer.python.import_lines import IMPORT
+from flakeproof_healer.python.import_lines import IMPORT, imported_names
 from flakeproof_healer.python.recipes import Bench, Patch
 from flakeproof_healer.python.restoring.borrowed import with_undoing
 from flakeproof_healer.python.restoring.monkeypatch import with_parameter
@@ -27,11 +27,15 @@ def patches(bench: Bench) -> Iterator[Patch]:
     if bench.situation.failure.phase == "teardown":
         return
     for donors in _donors(bench):
+        own = bench.open(bench.file)
         pool = [
-            line for _, function in donors for old in body_of(function) for line in _effects(old)
+            line
+            for source, function in donors
+            for old in body_of(function)
+            for line in _effects(old)
+            if not _names(line) & _homonyms(source, own)
         ]
-
-        known = [*_constants(bench, donors), *pool]
+        known = [*(line for source, _ in donors for line in _constants(source, own)), *pool]
 
         def works(some: Sequence[Any], donors: list[Donor] = donors, known: Any = known) -> bool:
             return bench.works(_with_set_up(bench, donors, _with_definitions(some, known)))
@@ -59,14 +63,34 @@ def _donors(bench: Bench) -> Iterator[list[Donor]]:
     yield [(source, source.test(name)) for source, name in zip(sources, setters, strict=True)]
 
 
-def _constants(bench: Bench, donors: list[Donor]) -> list[Any]:
-    """What the donors' files assign at their top, and the test's file lacks."""
-    present = bench.open(bench.file).names
+def _definitions(source: Source) -> dict[str, list[str]]:
+    """Each name of the file, with the code of the statements that bind it."""
+    found = {
+        name: [f"import {name}" if statement.startswith(f"import {name}.") else statement]
+        for name, statement in imported_names(source.module).items()
+    }
+    for line in source.module.body:
+        for name in () if m.matches(line, IMPORT) else _bound(line):
+            found.setdefault(name, []).append(source.code(line).strip())
+    return found
+
+
+def _homonyms(donor: Source, own: Source) -> set[str]:
+    """Names that both files have, for different things."""
+    theirs, ours = _definitions(donor), _definitions(own)
+    return {name for name in theirs.keys() & ours.keys() if theirs[name] != ours[name]}
+
+
+def _constants(donor: Source, own: Source) -> list[Any]:
+    """Those of the donor's file that the test's lacks, and that mean the same there."""
+    definitions = _definitions(donor)
+    of_its_place = {"__file__", "__name__", *_homonyms(donor, own)}
     return [
         line.with_changes(leading_lines=[])
-        for source, _ in donors
-        for line in source.module.body
-        if m.matches(line, _CONSTANT) and not _bound(line) & present
+        for line in donor.module.body
+        if m.matches(line, _CONSTANT)
+        and not _names(line) & of_its_place
+        and all(name not in own.names and len(definitions[name]) == 1 for name in _bound(line))
     ]
 
 

@@ -1,11 +1,15 @@
 """Has a test remove a file that it makes, by the name that it knows the file under."""
 
+import re
 from collections.abc import Iterator
 
 from flakeproof_healer.python.recipes import Bench, Patch
 from flakeproof_healer.python.restoring import Target
 from flakeproof_healer.python.restoring.monkeypatch import with_parameter
 from flakeproof_healer.python.source import DoesNotApply, body_of, statements, with_body
+
+# A line of its own that fails if the folder is there.
+_ONLY_IF_NEW = re.compile(r"(?!.*(exist|parents|True))\w[\w.]*\.mkdir\(.*")
 
 
 def patches(bench: Bench) -> Iterator[Patch]:
@@ -21,14 +25,16 @@ def patches(bench: Bench) -> Iterator[Patch]:
     for change, where in sorted(target.made, key=lambda made: -(made[1].line or 0)):
         if not (where.local and where.line):
             raise DoesNotApply
-        remover, path = target.remover(change), target.path(change, where.local)
+        at = source.index_at(target.function, where.line)
+        is_new = bool(_ONLY_IF_NEW.fullmatch(source.code(body[at]).strip().rpartition("\n")[2]))
+        remover, path = target.remover(change, is_new), target.path(change, where.local)
         line = (
             f"self.addCleanup({remover}, {path})"
             if site.is_unittest
             else f"request.addfinalizer(lambda: {remover}({path}))"
         )
         # Straight after the file is made, so that it also goes when an assertion fails.
-        body.insert(source.index_at(target.function, where.line) + 1, *statements([line]))
+        body.insert(at + 1, *statements([line]))
     function = with_body(target.function, body)
     source.replace(
         target.function, function if site.is_unittest else with_parameter(function, "request")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 import libcst as cst
 import libcst.matchers as m
@@ -28,6 +29,7 @@ class Undo:
 
 
 SAVED = "\0"
+_HOME = "../home/"
 _INNARDS = re.compile(r"\.(__defaults__|__closure__|patchings|_event_loop_policy)\b")
 """No test should reach into a function, or into asyncio."""
 _ACCESSORS = {
@@ -115,7 +117,7 @@ class Target:
             if kind == "attr":
                 return start
             return f"{self.source.use('os')}.path.join({start}, {literal(rest)})"
-        if key.startswith("../home/"):
+        if key.startswith(_HOME):
             return (
                 f"{self.source.use('os')}.path.expanduser({literal(key.replace('../home', '~'))})"
             )
@@ -123,13 +125,19 @@ class Target:
             raise DoesNotApply
         return literal(key)
 
-    def remover(self, change: Change) -> str:
-        is_folder = change.container == "folder"
-        return (
-            f"{self.source.use('shutil')}.rmtree"
-            if is_folder
-            else f"{self.source.use('os')}.remove"
-        )
+    def remover(self, change: Change, is_new: bool = False) -> str:
+        """On another machine, the path may hold someone's data, unless it always `is_new`."""
+        key, tests = str(change.key), f"{PurePosixPath(self.site.file).parent}/"
+        if key.startswith(_HOME) and not is_new:
+            raise DoesNotApply
+        if change.container != "folder":
+            return f"{self.source.use('os')}.remove"
+        is_scratch = key.startswith((tests, "/", "../tmp/"))
+        if not (
+            is_new or (is_scratch and not re.search("environ|getenv", self.source.module.code))
+        ):
+            raise DoesNotApply
+        return f"{self.source.use('shutil')}.rmtree"
 
     def _file(self, change: Change, site: Site) -> Undo:
         path = self.path(change, site.holder)

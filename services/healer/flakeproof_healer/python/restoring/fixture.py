@@ -1,13 +1,10 @@
 """Wraps the one test in a small new fixture."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import libcst as cst
 import libcst.matchers as m
 
 from flakeproof_healer.python.restoring import Target, save_and_restore
-from flakeproof_healer.python.source import DoesNotApply, Source, statements
+from flakeproof_healer.python.source import DoesNotApply, statements
 
 
 def apply(target: Target) -> None:
@@ -32,18 +29,12 @@ def apply(target: Target) -> None:
 
 def for_all(target: Target) -> None:
     """One fixture that every test in the file gets."""
+    source = target.source
     wish, body = _name_and_body(target)
-    add_automatic(target.source, wish, body.body)
-
-
-def add_automatic(source: Source, wish: str, body: Sequence[Any], *needs: str) -> None:
     marker = cst.Decorator(cst.parse_expression(f"{source.use('pytest')}.fixture(autouse=True)"))
-    name, parameters = source.new_name(wish), [cst.Param(cst.Name(need)) for need in needs]
-    fixture = cst.FunctionDef(
-        cst.Name(name), cst.Parameters(parameters), cst.IndentedBlock(body), [marker]
-    )
+    fixture = cst.FunctionDef(cst.Name(source.new_name(wish)), cst.Parameters(), body, [marker])
     definitions = (s for s in source.module.body if isinstance(s, cst.FunctionDef | cst.ClassDef))
-    source.insert_before(next(definitions, source.module.body[-1]), fixture)
+    source.insert_before(next(definitions, source.top_level(target.function)), fixture)
 
 
 def _name_and_body(target: Target) -> tuple[str, cst.IndentedBlock]:
