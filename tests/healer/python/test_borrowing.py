@@ -13,6 +13,11 @@ SHOP = {
 
         FORMATS = {}
         currency = None
+        digits = 2
+
+        def set_digits(count):
+            global digits
+            digits = count
 
         def register(name):
             FORMATS[name] = True
@@ -48,6 +53,17 @@ CASES = {
         [
             '+        self.addCleanup(setattr, core, "currency", core.currency)',
             '+        core.currency = "EUR"',
+            "+",
+        ],
+    ),
+    "a setting that a call changes is taken back": (
+        "from shop import core\n\ndef test_setter():\n    core.set_digits(0)\n",
+        "from shop import core\n\ndef test_victim():\n    assert not core.digits\n",
+        [
+            "-def test_victim():",
+            "+def test_victim(monkeypatch):",
+            '+    monkeypatch.setattr(core, "digits", core.digits)',
+            "+    core.set_digits(0)",
             "+",
         ],
     ),

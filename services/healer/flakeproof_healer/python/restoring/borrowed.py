@@ -11,6 +11,7 @@ from flakeproof_healer.python.restoring import Target, add_cleanup, fixture, mon
 from flakeproof_healer.python.source import UNSUITED, Source, body_of, start_of
 
 _PROCESS_WIDE = ("env", "cwd", "setting", "logger")
+_SCALARS = ("bool", "int", "float", "str")
 
 
 def with_undoing(bench: Bench, patch: Patch, count: int) -> Iterator[Patch]:
@@ -29,7 +30,7 @@ def with_undoing(bench: Bench, patch: Patch, count: int) -> Iterator[Patch]:
 def _made(
     bench: Bench, source: Source, count: int, is_unittest: bool
 ) -> Iterator[tuple[Change, Site]]:
-    """What the statements assign outright, and what they change for the whole process."""
+    """What they assign outright, the product's plain settings, and what is the whole process's."""
     test = source.test(bench.test)
     start = start_of(bench.open(bench.file).test(bench.test))
     lines = [
@@ -38,11 +39,9 @@ def _made(
     for change in bench.situation.changes:
         is_tests_own = change.fixture or bench.situation.layout.is_test_code(change.home or "")
         line = next((each for each in lines if monkeypatch.as_call(each, change, source)), None)
-        if (
-            change.kind in _PROCESS_WIDE
-            or change.holder.module == "sys"
-            or (line and not is_tests_own)
-        ):
+        is_simple = line or (change.kind == "attr" and change.was in _SCALARS)
+        is_wide = change.kind in _PROCESS_WIDE or change.holder.module == "sys"
+        if is_wide or (is_simple and not is_tests_own):
             yield (
                 change,
                 Site(
