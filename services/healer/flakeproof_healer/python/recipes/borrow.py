@@ -28,13 +28,7 @@ def patches(bench: Bench) -> Iterator[Patch]:
         return
     for donors in _donors(bench):
         own = bench.open(bench.file)
-        pool = [
-            line
-            for source, function in donors
-            for old in body_of(function)
-            for line in _effects(old)
-            if not _names(line) & _homonyms(source, own)
-        ]
+        pool = [line for donor in donors for line in _borrowable(*donor, own)]
         known = [*(line for source, _ in donors for line in _constants(source, own)), *pool]
 
         def works(some: Sequence[Any], donors: list[Donor] = donors, known: Any = known) -> bool:
@@ -79,6 +73,12 @@ def _homonyms(donor: Source, own: Source) -> set[str]:
     """Names that both files have, for different things."""
     theirs, ours = _definitions(donor), _definitions(own)
     return {name for name in theirs.keys() & ours.keys() if theirs[name] != ours[name]}
+
+
+def _borrowable(donor: Source, function: cst.FunctionDef, own: Source) -> list[Any]:
+    homonyms = _homonyms(donor, own)
+    lines = (line for old in body_of(function) for line in _effects(old))
+    return [line for line in lines if not _names(line) & homonyms]
 
 
 def _constants(donor: Source, own: Source) -> list[Any]:
