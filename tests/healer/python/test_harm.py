@@ -80,3 +80,20 @@ def test_a_deadline_in_the_tests_name_is_not_waited_away(tmp_path):
         """
     repair = run_heal(write(tmp_path, {"test_it.py": tests}), "test_victim_answers_within_100_ms")
     assert (repair.outcome, repair.cause) == ("mitigated", "timing")
+
+
+def test_a_projects_own_mkdir_is_not_trusted_to_fail(tmp_path):
+    files = {
+        "disk.py": "import os\n\ndef mkdir(path):\n    os.makedirs(path, exist_ok=True)\n",
+        "test_it.py": """
+            import os, disk
+
+            def test_victim():
+                folder = os.path.expanduser("~/.shop")
+                was_there = os.path.exists(folder)
+                disk.mkdir(folder)
+                assert not was_there
+            """,
+    }
+    repair = run_heal(write(tmp_path, files))
+    assert (repair.outcome, repair.cause, repair.patch) == ("diagnosed", "non_idempotent", None)

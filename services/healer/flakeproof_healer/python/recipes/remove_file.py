@@ -8,8 +8,8 @@ from flakeproof_healer.python.restoring import Target
 from flakeproof_healer.python.restoring.monkeypatch import with_parameter
 from flakeproof_healer.python.source import DoesNotApply, body_of, statements, with_body
 
-# A line of its own that fails if the folder is there.
-_ONLY_IF_NEW = re.compile(r"(?!.*(exist|parents|True))\w[\w.]*\.mkdir\(.*")
+# A line of its own that fails if the folder is there. A project's own `mkdir(path)` may not.
+_ONLY_IF_NEW = re.compile(r"os\.mkdir\(.*|\w[\w.]*\.mkdir\(\)")
 
 
 def patches(bench: Bench) -> Iterator[Patch]:
